@@ -1,0 +1,1 @@
+"""Splines, smooths, log-ratios and principal components, as pure array functions."""

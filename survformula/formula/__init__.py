@@ -1,0 +1,1 @@
+"""R syntax to terms, and columns to clean arrays."""

@@ -1,0 +1,1 @@
+"""A design and a likelihood make a fitted state that can refit itself."""

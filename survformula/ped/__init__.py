@@ -1,0 +1,1 @@
+"""Explicit frames of split follow-up."""

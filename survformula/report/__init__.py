@@ -1,0 +1,1 @@
+"""Text in R's layout, HTML and plots."""
