@@ -1,0 +1,221 @@
+"""The concordance of risks with survival times, and its infinitesimal-jackknife error.
+
+A pair is an event and a row that outlives it: one still at risk in the same stratum, and not itself
+an event at that time. The pair is concordant if the event has the higher risk; tied risks count a half.
+
+Number the distinct event times of all strata as *slots*. A row outlives the events of the slots
+``first <= slot < last``. All that the estimate and its error need is then two tallies: for each event
+the weight of the lower risks that outlive it, and for each row the weight of the higher risks that
+it outlives. Fixed risks are tallied in rank order, in O(n log n); risks that vary in time, by tiles.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from survformula.arrays import Bools, Floats, Ints
+from survformula.engine.pair_tallies import Rows, Tally, tally_crowd, tally_ranks, tally_tile, tie_tolerance
+from survformula.engine.timeline import Timeline, dense_codes, running_total
+from survformula.errors import ArgumentError, choose
+
+TIME_WEIGHTS = ("n", "S", "S/G", "n/G2", "I")
+_RANK_FROM_PAIRS = 100_000
+_RANK_FROM_TIED_EVENTS = 32
+_TILE_EVENTS, _TILE_ROWS = 128, 512
+
+RiskAt = Callable[[Ints, Floats], Floats]
+
+
+@dataclass(frozen=True)
+class Concordance:
+    """The estimate, its error, and R's weighted counts of pairs (x is the risk and y the time).
+
+    The estimate is NaN where no pair can be compared.
+    """
+
+    concordance: float
+    se: float
+    concordant: float
+    discordant: float
+    tied_x: float
+    tied_y: float
+    tied_xy: float
+
+
+def concordance(
+    risk: Floats,
+    stop: Floats,
+    event: Bools,
+    *,
+    start: Floats | None = None,
+    strata: Ints | None = None,
+    weights: Floats | None = None,
+    cluster: Ints | None = None,
+    timewt: str = "n",
+    ymax: float | None = None,
+    with_se: bool = True,
+) -> Concordance:
+    """R's ``concordance`` of a Cox fit: a higher ``risk`` (a linear predictor) means an earlier event.
+
+    ``strata`` and ``cluster`` are codes from 0. Events after ``ymax`` start no pair. Without
+    ``with_se`` the error is NaN.
+    """
+    pairs = _Pairs(stop, event, start, strata, weights, timewt, ymax)
+    own = risk[pairs.events]
+    if len(risk) * len(own) < _RANK_FROM_PAIRS:
+        tally = tally_tile(risk[:, None], pairs.rows, own, pairs.slot, pairs.event_weight)
+    else:
+        tally = tally_ranks(risk, pairs.rows, pairs.events, pairs.event_weight, with_se)
+    return pairs.summarise(tally, own, cluster, with_se)
+
+
+def varying_concordance(
+    risk_at: RiskAt,
+    stop: Floats,
+    event: Bools,
+    *,
+    start: Floats | None = None,
+    strata: Ints | None = None,
+    weights: Floats | None = None,
+    cluster: Ints | None = None,
+    timewt: str = "n",
+    ymax: float | None = None,
+    with_se: bool = True,
+) -> Concordance:
+    """The concordance when each pair is ranked by its risks at the event's time.
+
+    ``risk_at(rows, times)`` gives a row for each row and a column for each of the distinct, sorted
+    times; its values at times when a row is not at risk are ignored. The result is that of
+    `concordance` on the data split at every event time, clustered by row unless ``cluster`` is given.
+    """
+    pairs = _Pairs(stop, event, start, strata, weights, timewt, ymax)
+    own = np.empty(len(pairs.events))
+    total = Tally(np.zeros(len(own)), np.zeros(len(own)), np.zeros(len(stop)))
+    by_last = pairs.rows.last.argsort()
+    ordered = pairs.rows.take(by_last)
+    for block, is_crowd in _event_blocks(pairs.slot):
+        events, slot, event_weight = pairs.events[block], pairs.slot[block], pairs.event_weight[block]
+        low, high = ordered.last.searchsorted([slot[0], pairs.stratum_end(slot[-1])], side="right")
+        places = low + np.flatnonzero(ordered.first[low:high] <= slot[-1])
+        times, column = dense_codes(pairs.time[slot])
+        own[block] = risk_at(events, times)[np.arange(len(events)), column]
+        size = max(1, len(places)) if is_crowd else _TILE_ROWS
+        for begin in range(0, len(places), size):
+            chunk = places[begin : begin + size]
+            risk, rows = risk_at(by_last[chunk], times), ordered.take(chunk)
+            if is_crowd:
+                tally = tally_crowd(risk[:, 0], rows.weight, own[block], event_weight)
+            else:
+                in_order = np.array_equal(column, np.arange(len(column)))
+                risk = risk if in_order else risk.take(column, axis=1)
+                tally = tally_tile(risk, rows, own[block], slot, event_weight)
+            total.lower[block] += tally.lower
+            total.equal[block] += tally.equal
+            total.outlived[by_last[chunk]] += tally.outlived
+    return pairs.summarise(total, own, cluster, with_se)
+
+
+class _Pairs:
+    """Who outlives whom, and with what weight: everything that does not depend on the risks."""
+
+    def __init__(
+        self,
+        stop: Floats,
+        event: Bools,
+        start: Floats | None,
+        strata: Ints | None,
+        weights: Floats | None,
+        timewt: str,
+        ymax: float | None,
+    ) -> None:
+        if choose("timewt", timewt, TIME_WEIGHTS) in ("S/G", "n/G2") and start is not None:
+            raise ArgumentError(
+                f'timewt="{timewt}" needs the censoring distribution, which (start, stop] rows do not give. '
+                'Use "n", "S" or "I".'
+            )
+        line = Timeline(stop, start, strata)
+        weight = np.ones(len(stop)) if weights is None else np.asarray(weights, dtype=float)
+        event = np.asarray(event, dtype=bool)
+        at_risk, deaths = line.at_risk(weights), line.leaving(weight * event)
+        is_slot = deaths > 0 if ymax is None else (deaths > 0) & (line.time <= ymax)
+        self._slots_before = running_total(is_slot)
+        self._runs = line.runs
+        counted = event & is_slot[line.exit]
+        if line.entry is not None:
+            first = self._slots_before[line.entry]
+        else:
+            first = (
+                np.zeros_like(line.exit) if strata is None else self._slots_before[line.runs.starts][strata]
+            )
+        self.rows = Rows(first, self._slots_before[1:][line.exit] - counted, weight)
+        self.time = line.time[is_slot]
+        self.events = counted.nonzero()[0]
+        self.slot = self.rows.last[self.events]
+        self._deaths = deaths[is_slot]
+        self._survivors = (at_risk - deaths)[is_slot]
+        self._scale = _pair_scale(line, weight, at_risk, deaths, timewt)[is_slot]
+        self.event_weight = weight[self.events] * self._scale[self.slot]
+
+    def stratum_end(self, slot: int) -> int:
+        """The slot after the last one of this slot's stratum."""
+        cell = self._slots_before.searchsorted(slot, side="right") - 1
+        return int(self._slots_before[self._runs.ends[self._runs.owner[cell]]])
+
+    def summarise(self, tally: Tally, own: Floats, cluster: Ints | None, with_se: bool) -> Concordance:
+        """The estimate and counts; the error is the norm of the estimate's derivatives in the log weights."""
+        survivors = self._survivors[self.slot]
+        comparable = float(self.event_weight @ survivors)
+        concordant, tied_x = float(self.event_weight @ tally.lower), float(self.event_weight @ tally.equal)
+        estimate = (concordant + tied_x / 2) / comparable if comparable > 0 else np.nan
+        se = np.nan
+        if with_se and comparable > 0:
+            events_before = running_total(self._deaths * self._scale)
+            outlived = events_before[self.rows.last] - events_before[self.rows.first]
+            influence = self.rows.weight * (tally.outlived - estimate * outlived)
+            influence[self.events] += self.event_weight * (
+                tally.lower + tally.equal / 2 - estimate * survivors
+            )
+            if cluster is not None:
+                influence = np.bincount(cluster, influence)
+            se = float(influence @ influence) ** 0.5 / comparable
+        tied_time, tied_both = self._tied(self.slot), self._tied_on_both(own)
+        discordant = max(0.0, comparable - concordant - tied_x)
+        return Concordance(estimate, se, concordant, discordant, tied_x, tied_time - tied_both, tied_both)
+
+    def _tied(self, group: Ints) -> float:
+        """The weight of the pairs of events that share a group."""
+        weight = self.rows.weight[self.events]
+        return float(self.event_weight @ (np.bincount(group, weight)[group] - weight)) / 2
+
+    def _tied_on_both(self, own: Floats) -> float:
+        is_new = np.diff(np.sort(own)) > tie_tolerance(own)
+        if is_new.all():
+            return 0.0
+        rank = np.empty(len(own), dtype=np.intp)
+        rank[own.argsort()] = running_total(is_new)
+        return self._tied(dense_codes(rank * len(self.time) + self.slot)[1])
+
+
+def _pair_scale(line: Timeline, weight: Floats, at_risk: Floats, deaths: Floats, timewt: str) -> Floats:
+    """The factor on each pair of a cell: the time's weight, shared among those at risk."""
+    if timewt == "n":
+        return np.ones(len(at_risk))
+    at_risk = np.where(at_risk > 0, at_risk, np.inf)
+    if timewt == "I":
+        return 1 / at_risk
+    runs = line.runs
+    survival = runs.previous(runs.accumulate(1 - deaths / at_risk, np.multiply), 1.0)
+    # With right censoring, at_risk = size * S * G, so this is 1 / G.
+    scale = np.bincount(runs.owner, line.leaving(weight))[runs.owner] * survival / at_risk
+    return scale if timewt == "S" else scale**2
+
+
+def _event_blocks(slot: Ints) -> list[tuple[Ints, bool]]:
+    """Events in slot order: tiles of events with few ties, and each crowd of tied events alone."""
+    order = slot.argsort(kind="stable")
+    in_crowd = np.bincount(slot)[slot[order]] >= _RANK_FROM_TIED_EVENTS
+    few, crowded = order[~in_crowd], order[in_crowd]
+    crowds = np.split(crowded, np.flatnonzero(np.diff(slot[crowded])) + 1) if len(crowded) else []
+    tiles = [(few[begin : begin + _TILE_EVENTS], False) for begin in range(0, len(few), _TILE_EVENTS)]
+    return tiles + [(crowd, True) for crowd in crowds]

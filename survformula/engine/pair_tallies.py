@@ -1,0 +1,107 @@
+"""Three ways to compare the risks of events with those of the rows that outlive them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from survformula.arrays import Floats, Ints
+from survformula.engine.dominance import sums_below
+from survformula.engine.timeline import running_total
+
+# Equal covariates can get risks a few bits apart from BLAS; this close, relative to the largest, is a tie.
+_TIE_TOLERANCE = 1e-14
+
+
+class Rows(NamedTuple):
+    """Rows with the slots that they outlive. An event's own slot is its ``last``."""
+
+    first: Ints
+    last: Ints
+    weight: Floats
+
+    def take(self, index: Ints | slice) -> "Rows":
+        return Rows(self.first[index], self.last[index], self.weight[index])
+
+
+class Tally(NamedTuple):
+    """By event, the lower and the equal risks that outlive it; by row, its concordant weight as survivor."""
+
+    lower: Floats
+    equal: Floats
+    outlived: Floats
+
+
+def tie_tolerance(risk: Floats) -> float:
+    return _TIE_TOLERANCE * float(np.abs(risk).max(initial=0))
+
+
+def tally_tile(risk: Floats, rows: Rows, own: Floats, slot: Ints, event_weight: Floats) -> Tally:
+    """Compare every row with every event. ``risk`` has a column for each event, or one for all."""
+    tolerance = tie_tolerance(own)
+    lower, equal = risk < own - tolerance, risk <= own + tolerance
+    equal ^= lower
+    narrow = slot.astype(np.int32)
+    if len(slot) and rows.last.min() <= slot.max():
+        outlives = narrow < rows.last.astype(np.int32)[:, None]
+        lower &= outlives
+        equal &= outlives
+    if len(slot) and rows.first.max() > slot.min():
+        entered = narrow >= rows.first.astype(np.int32)[:, None]
+        lower &= entered
+        equal &= entered
+    pairs = lower.astype(float)
+    lower_weight, outlived = rows.weight @ pairs, pairs @ event_weight
+    if not equal.any():
+        return Tally(lower_weight, np.zeros(len(own)), outlived)
+    pairs[:] = equal
+    return Tally(lower_weight, rows.weight @ pairs, outlived + pairs @ event_weight / 2)
+
+
+def tally_crowd(risk: Floats, weight: Floats, own: Floats, event_weight: Floats) -> Tally:
+    """Compare rows with events of one time, all of which they outlive, by placing them among the events."""
+    order, tolerance = own.argsort(), tie_tolerance(own)
+    not_above = (own[order] - tolerance).searchsorted(risk, side="right")
+    below = (own[order] + tolerance).searchsorted(risk, side="left")
+    lower, not_higher = np.empty((2, len(own)))
+    lower[order] = np.bincount(not_above, weight, len(own) + 1).cumsum()[:-1]
+    not_higher[order] = np.bincount(below, weight, len(own) + 1).cumsum()[:-1]
+    before = running_total(event_weight[order])
+    return Tally(lower, not_higher - lower, before[-1] - (before[not_above] + before[below]) / 2)
+
+
+def tally_ranks(risk: Floats, rows: Rows, events: Ints, event_weight: Floats, with_se: bool) -> Tally:
+    """Tally in order of risk, so that the risks lower than any row's are a prefix."""
+    n = len(risk)
+    order = risk.argsort()
+    number = np.full(n, -1, dtype=np.int32)
+    number[events] = np.arange(len(events))
+    number = number[order]
+    is_event = number >= 0
+    places = is_event.nonzero()[0]
+    number = number[places]
+    is_new = np.diff(risk[order]) > tie_tolerance(risk[events])
+    # For each row, how many rows have a lower risk, and then how many have no higher one.
+    prefixes = [np.arange(n)]
+    if not is_new.all():
+        bounds, rank = np.concatenate([[0], is_new.nonzero()[0] + 1, [n]]), running_total(is_new)
+        prefixes = [bounds[rank], bounds[rank + 1]]
+    has_first = rows.first.any()
+    first, last, weight = rows.first[order] if has_first else rows.first, rows.last[order], rows.weight[order]
+    slot = last[places]
+
+    def outliving(prefix: Ints) -> Floats:
+        entered = sums_below(first, weight, prefix, slot + 1) if has_first else running_total(weight)[prefix]
+        return entered - sums_below(last, weight, prefix, slot + 1)
+
+    tally = Tally(np.empty(len(events)), np.empty(len(events)), np.zeros(n))
+    sums = [outliving(prefix[places]) for prefix in prefixes]
+    tally.lower[number], tally.equal[number] = sums[0], sums[-1] - sums[0]
+    if with_se:
+        amount, events_before = event_weight[number], running_total(is_event)
+        in_slots = running_total(np.bincount(slot, amount, last.max()))
+        outlived = in_slots[last] - in_slots[first]
+        for prefix in prefixes:
+            for limit, sign in [(last, 1), (first, -1)][: 1 + has_first]:
+                outlived -= sign / len(prefixes) * sums_below(slot, amount, events_before[prefix], limit)
+        tally.outlived[order] = outlived
+    return tally
