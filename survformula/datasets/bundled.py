@@ -41,10 +41,4 @@ def load(name: str) -> pd.DataFrame:
         raise ArgumentError(f"There is no data set named {name!r}. {advice.lstrip()}")
     factors = {column: pd.CategoricalDtype(levels) for column, levels in _levels()[name].items()}
     with (_FOLDER / f"{name}.csv.gz").open("rb") as file:
-        return pd.read_csv(
-            file,
-            compression="gzip",
-            dtype=factors,
-            parse_dates=_DATES.get(name, False),
-            float_precision="round_trip",
-        )
+        return pd.read_csv(file, compression="gzip", dtype=factors, parse_dates=_DATES.get(name, False))

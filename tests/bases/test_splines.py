@@ -16,7 +16,7 @@ either_basis = pytest.mark.parametrize("learn", [bspline_basis, natural_basis])
 def test_columns_are_those_of_r(case):
     learn = {"bs": bspline_basis, "ns": natural_basis}[case["kind"]]
     basis = learn(R["samples"][case["sample"]], **case["arguments"])
-    assert_close(basis.knots, case["knots"], rtol=1e-10)
+    assert_close(basis.knots, sorted(case["knots"]), rtol=1e-10)
     assert_close(basis(R["at"]), case["values"], rtol=1e-9)
     assert basis(R["at"]).shape == (len(R["at"]), basis.size)
 
