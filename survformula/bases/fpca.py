@@ -51,7 +51,7 @@ class PrincipalCurves:
         low, high = self.grid[[0, -1]]
         if (outside := np.abs(points - np.clip(points, low, high)) > 1e-12 * (high - low)).any():
             raise ArgumentError(
-                f"{points[outside][0]:g} is outside the curves' grid. Ask for points from {low:g} to {high:g}."
+                f"{points[outside][0]:g} is outside the grid. Ask for points from {low:g} to {high:g}."
             )
         return np.column_stack([np.interp(points, self.grid, column) for column in self._leading(m).T])
 

@@ -86,7 +86,7 @@ def learn_replacement(parts: Floats, method: str, dl: Any, names: Sequence[str])
     """
     choose("zeros", method, METHODS)
     check_parts(parts, names, allow_zeros=True)
-    rows = parts[~np.isnan(parts).any(axis=1)]
+    rows = np.asarray(parts, dtype=float)[~np.isnan(parts).any(axis=1)]
     if not len(rows):
         raise DataError(f"No row has all of {', '.join(names)}. Check those columns.")
     totals = rows.sum(axis=1)
@@ -99,7 +99,7 @@ def learn_pseudocount(counts: Floats) -> float:
     """What to add to every cell: 0 without zeros, 1 for counts, else half the least positive value."""
     if not (counts == 0).any():
         return 0.0
-    smallest = float(np.min(counts, where=counts > 0, initial=np.inf))
+    smallest = float(np.min(np.asarray(counts, dtype=float), where=counts > 0, initial=np.inf))
     return 1.0 if smallest >= 1 else smallest / 2
 
 
@@ -125,7 +125,7 @@ def check_parts(parts: Floats, names: Sequence[str], allow_zeros: bool = False) 
 
 
 def _count_rows(rows: Bools) -> str:
-    count = np.count_nonzero(rows)
+    count = int(rows.sum())
     return f"{count} row{'s' * (count > 1)} (first at position {rows.argmax()})"
 
 
