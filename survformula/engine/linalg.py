@@ -1,0 +1,99 @@
+"""Dense linear algebra that does not mind how the columns are scaled."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from survformula.arrays import Bools, Floats
+
+# A column is aliased when less than this share of its mean square is left by the earlier ones.
+ALIAS_TOLERANCE = 5e-12
+_CACHED_CELLS = 1 << 15
+
+
+def row_chunks(n: int, width: int, cells: int = _CACHED_CELLS) -> Iterator[slice]:
+    """Slices of about `cells` numbers each; by default they stay in the processor's cache."""
+    step = max(cells // max(width, 1), 1)
+    return (slice(low, min(low + step, n)) for low in range(0, n, step))
+
+
+def weighted_gram(columns: Floats, weights: Floats) -> Floats:
+    """X' diag(w) X, with no temporary the size of X."""
+    n, width = columns.shape
+    gram = np.zeros((width, width))
+    # X'X is half the work of X'Y, which repays the square roots once the matrix is wide.
+    symmetric = width > 12 and n > 0 and weights.min() >= 0
+    factors = np.sqrt(weights) if symmetric else weights
+    for chunk in row_chunks(n, width, max(_CACHED_CELLS, 1024 * width)):
+        scaled = columns[chunk] * factors[chunk, None]
+        gram += scaled.T @ (scaled if symmetric else columns[chunk])
+    return gram
+
+
+def row_product(left: Floats, right: Floats) -> Floats:
+    """Every column of `left` times every column of `right`, the latter varying fastest."""
+    product = left[..., :, None] * right[..., None, :]
+    return product.reshape(*product.shape[:-2], left.shape[-1] * right.shape[-1])
+
+
+def quadratic_forms(rows: Floats, matrix: Floats) -> Floats:
+    """x' M x for each row x, never below 0."""
+    return np.maximum(np.einsum("...i,...i->...", rows @ matrix, rows), 0)
+
+
+def _unit_scale(diagonal: Floats) -> Floats:
+    return 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1))
+
+
+def independent_columns(matrix: Floats, magnitude: Floats, tolerance: float = ALIAS_TOLERANCE) -> Bools:
+    """Which columns of a positive semi-definite matrix add something to the earlier ones.
+
+    `magnitude` is the size of the sums whose difference made each diagonal entry, so that
+    what rounding leaves of a cancelled entry is not taken for information.
+    """
+    scale = _unit_scale(magnitude)
+    scaled = matrix * scale * scale[:, None]
+    try:
+        if (np.linalg.cholesky(scaled).diagonal() ** 2 > tolerance).all():
+            return np.ones(len(matrix), dtype=bool)
+    except np.linalg.LinAlgError:
+        pass
+    factor = np.zeros_like(scaled)
+    for j in range(len(scaled)):
+        left = scaled[j:, j] - factor[j:, :j] @ factor[j, :j]
+        if left[0] > tolerance:
+            factor[j:, j] = left / np.sqrt(left[0])
+    return factor.diagonal() > 0
+
+
+def invert(matrix: Floats) -> Floats:
+    """The inverse of a symmetric matrix, with curvature of the wrong sign or none made positive.
+
+    A Newton step by it goes uphill even where the objective is not concave.
+    """
+    scale = _unit_scale(np.abs(matrix.diagonal()))
+    scales = scale * scale[:, None]
+    scaled = matrix * scales
+    try:
+        np.linalg.cholesky(scaled)
+        inverse = np.linalg.inv(scaled)
+    except np.linalg.LinAlgError:
+        values, vectors = np.linalg.eigh(scaled)
+        inverse = (vectors / np.maximum(np.abs(values), 1e-14)) @ vectors.T
+    return (inverse + inverse.T) * (scales / 2)
+
+
+def invert_free(matrix: Floats, free: Bools) -> Floats:
+    """The inverse over the free coefficients, with zeros for the others."""
+    if free.all():
+        return invert(matrix)
+    inverse = np.zeros_like(matrix)
+    block = np.ix_(free, free)
+    inverse[block] = invert(matrix[block])
+    return inverse
+
+
+def chi_square(vector: Floats, variance: Floats) -> tuple[float, int]:
+    """v' V^-1 v and its degrees of freedom, over the columns in which V is not singular."""
+    kept = independent_columns(variance, variance.diagonal())
+    return float(vector @ invert_free(variance, kept) @ vector), int(kept.sum())

@@ -1,0 +1,74 @@
+"""The one Newton solver, for every smooth objective."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, Protocol, TypeVar
+
+import numpy as np
+
+from survformula.arrays import Floats
+
+MOST_ITERATIONS = 60
+_MOST_HALVINGS = 40
+# R stops after a step that gains this share of the log-likelihood. We ask for that and more.
+_RELATIVE_GAIN = 1e-9
+
+
+class Point(Protocol):
+    """An objective at one place: its value, and Newton's step with twice the gain that it promises."""
+
+    @property
+    def value(self) -> float: ...
+
+    @property
+    def step(self) -> tuple[Floats, float]: ...
+
+
+P = TypeVar("P", bound=Point)
+
+
+@dataclass(frozen=True, eq=False)
+class Maximum(Generic[P]):
+    """Where the solver stopped.
+
+    Attributes
+    ----------
+    where
+        Includes the last step, which is too small to be worth evaluating.
+    drifting
+        The last step, if the gains shrank no faster than on the way to an infinite coefficient.
+    """
+
+    where: Floats
+    point: P
+    iterations: int
+    converged: bool
+    drifting: Floats | None = None
+
+
+def maximise(
+    objective: Callable[[Floats], P], where: Floats, point: P | None = None, tolerance: float = 1e-16
+) -> Maximum[P]:
+    """Newton's method with step halving, until the next step is within sqrt(tolerance) standard errors."""
+    with np.errstate(all="ignore"):
+        point = objective(where) if point is None else point
+        promised = np.inf
+        for iteration in range(MOST_ITERATIONS):
+            before, (step, promised) = promised, point.step
+            if not np.isfinite(promised):
+                break
+            value = point.value
+            settled = before <= 2 * _RELATIVE_GAIN * max(abs(value), 1)
+            if settled and promised > max(before / 5, tolerance):
+                return Maximum(where, point, iteration, True, step)
+            if promised <= tolerance or (settled and promised <= 1e-10):
+                return Maximum(where + step, point, iteration, True)
+            for _ in range(_MOST_HALVINGS):
+                trial = objective(where + step)
+                if value - 1e-11 * max(abs(value), 1) <= trial.value < np.inf:
+                    break
+                step = step / 2
+            else:
+                return Maximum(where, point, iteration, False, point.step[0])
+            where, point = where + step, trial
+        return Maximum(where, point, iteration, False, point.step[0])

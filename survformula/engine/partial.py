@@ -1,0 +1,239 @@
+"""Cox's partial likelihood, with Breslow's or Efron's treatment of ties.
+
+Over the intervals of a piecewise-exponential model, Breslow's form is the Poisson likelihood with
+each interval's hazard profiled out, so thousands of intervals cost no coefficients.
+
+Efron's form gives the l-th of d tied deaths the risk set's sum S less l/d of the deaths' own sum
+D. Every sum over l that the derivatives need is a sum of u^a f^b, where f = l/d and
+u = 1 / (1 - f D/S); they are kept by node, so ties cost no pass over the columns of the rows.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from survformula.arrays import Floats, Ints
+from survformula.engine.likelihood import Derivatives, Evaluation, Events, Likelihood, RowCurvature
+from survformula.engine.linalg import weighted_gram
+from survformula.engine.range_sums import Scatter
+from survformula.engine.risk_sets import FollowUp
+from survformula.engine.sweep import Integrals, Sweep, weighted
+
+# Log-hazards are shifted to straddle 0, but never to exceed this, so that sums do not overflow.
+_HIGHEST_LOG_HAZARD = 600.0
+
+
+@dataclass(frozen=True, eq=False)
+class Jumps:
+    """The profiled baseline hazard of the centre row, a value a node.
+
+    Attributes
+    ----------
+    log_size
+        The log of the jump, or of the hazard rate where nodes are intervals.
+    variance
+        The variance of `log_size` were the coefficients known.
+    means
+        Minus the derivative of `log_size` by the coefficients: the risk set's mean columns.
+    """
+
+    times: Floats
+    strata: Ints
+    log_size: Floats
+    variance: Floats
+    means: Floats
+
+
+class _Ties:
+    """The nodes with several deaths, and those deaths."""
+
+    def __init__(self, events: Events, nodes: Ints, counts: Ints, deaths: Floats, rows: FollowUp) -> None:
+        self.nodes = (counts > 1).nonzero()[0]
+        chosen = (counts[nodes] > 1).nonzero()[0]
+        self.rows, self.varying = events.rows[chosen], events.varying[chosen]
+        self.sizes = sizes = counts[self.nodes]
+        self.begins = sizes.cumsum() - sizes
+        self.group = np.arange(len(sizes)).repeat(sizes)
+        self.fraction = (np.arange(len(chosen)) - self.begins[self.group]) / sizes[self.group]
+        self.mean_weight = deaths[self.nodes] / sizes
+        self.scatter = Scatter(self.group, self.rows, (len(sizes), rows.n))
+        self.weights = None if rows.weights is None else rows.weights[self.rows]
+
+
+class PartialLikelihood(Likelihood):
+    """The likelihood of sorted `rows`, whose counted events fall on `event_nodes`."""
+
+    def __init__(
+        self, sweep: Sweep, rows: FollowUp, event_nodes: Ints, efron: bool, constant: float = 0
+    ) -> None:
+        self.sweep, self.rows, self.constant = sweep, rows, constant
+        self.size = sweep.predictor.size
+        self.event_nodes = event_nodes
+        self.events = Events(sweep.predictor, rows, sweep.sets.times[event_nodes])
+        self.deaths = np.bincount(event_nodes, self.events.weights, sweep.sets.size)
+        self.ties = None
+        if efron and len(event_nodes) > sweep.sets.size:
+            self.ties = _Ties(self.events, event_nodes, np.bincount(event_nodes), self.deaths, rows)
+
+    def evaluate(self, coef: Floats, offset: Floats | None = None) -> "PartialEvaluation":
+        return PartialEvaluation(self, coef, offset)
+
+
+class PartialEvaluation(Evaluation):
+    def __init__(self, likelihood: PartialLikelihood, coef: Floats, offset: Floats | None) -> None:
+        self._likelihood, self._weights = likelihood, likelihood.rows.weights
+        self._predictor = predictor = likelihood.sweep.predictor
+        coef = predictor.from_design(coef)
+        varying_coef = coef[predictor.n_fixed :]
+        log_hazard = predictor.fixed_log_hazard(coef)
+        if offset is not None:
+            log_hazard += offset[predictor.order]
+        highest = log_hazard.max()
+        self._shift = max((highest + log_hazard.min()) / 2, highest - _HIGHEST_LOG_HAZARD)
+        log_hazard -= self._shift
+        self._log_hazard, self._varying_coef = log_hazard, varying_coef
+        self._hazard = likelihood.sweep.at(log_hazard, varying_coef)
+        self._means = self._hazard.totals(self._weights)  # the first column becomes 1
+        self._total = self._means[:, 0].copy()
+        self._means /= self._total[:, None]
+        self.loglik = likelihood.constant + likelihood.events.loglik(log_hazard, varying_coef)
+        self.loglik -= float(likelihood.deaths @ np.log(self._total))
+        self._u = self._uu = likelihood.deaths
+        if likelihood.ties is not None:
+            self._correct_for_ties(likelihood.ties, log_hazard, varying_coef)
+
+    def _correct_for_ties(self, ties: _Ties, log_hazard: Floats, varying_coef: Floats) -> None:
+        predictor, own = self._predictor, log_hazard[ties.rows]
+        self._tied_risk = np.exp(own + ties.varying @ varying_coef if predictor.varies else own)
+        self._tied_mass = risk = weighted(self._tied_risk, ties.weights)
+        sums = ties.scatter.add_entries(predictor.features, risk)
+        if predictor.varies:
+            varying = np.add.reduceat(ties.varying * risk[:, None], ties.begins)
+            sums = np.concatenate([sums[:, : 1 + predictor.n_fixed], varying], axis=1)
+        self._death_means = sums / self._total[ties.nodes, None]
+        powers = np.empty((6, len(risk)))
+        u = np.reciprocal(1 - ties.fraction * self._death_means[:, 0].repeat(ties.sizes), out=powers[0])
+        uf = np.multiply(u, ties.fraction, out=powers[1])
+        np.multiply(u, powers[:2], out=powers[2:4])
+        np.multiply(uf, uf, out=powers[4])
+        np.log(u, out=powers[5])
+        by_node = np.add.reduceat(powers, ties.begins, axis=1) * ties.mean_weight
+        self._u, self._uu = self._u.copy(), self._uu.copy()
+        self._u[ties.nodes], self._uf, self._uu[ties.nodes], self._uuf, self._uuff, logs = by_node
+        self.loglik += float(logs.sum())
+
+    def _integrate(self, emphasis: Floats | None = None) -> Integrals:
+        integrals = self._hazard.integrals(weighted(self._u / self._total, emphasis), self._weights)
+        ties = self._likelihood.ties
+        if ties is not None:
+            # A tied death is at risk for only part of its own node's jump.
+            relief = self._uf / self._total[ties.nodes] * (1 if emphasis is None else emphasis[ties.nodes])
+            spared = self._tied_risk * relief.repeat(ties.sizes)
+            integrals.expected[ties.rows] -= spared
+            if self._predictor.varies:
+                integrals.varying[ties.rows] -= ties.varying * spared[:, None]
+                integrals.square -= weighted_gram(ties.varying, weighted(spared, ties.weights))
+        return integrals
+
+    def _derivatives_with(self, integrals: Integrals, emphasis: Floats | None) -> Derivatives:
+        likelihood, ties = self._likelihood, self._likelihood.ties
+        moments = self._hazard.moments(integrals, self._weights)
+        information = moments - weighted_gram(self._means, weighted(self._uu, emphasis))
+        if ties is not None:
+            scale = 1 if emphasis is None else emphasis[ties.nodes]
+            pull = self._means[ties.nodes] * (self._uuf * scale)[:, None]
+            pull -= self._death_means * (self._uuff * scale / 2)[:, None]
+            cross = pull.T @ self._death_means
+            information += cross + cross.T
+        events = likelihood.events
+        observed = events.total
+        if emphasis is not None:
+            observed = (events.weights * emphasis[likelihood.event_nodes]) @ events.columns()
+        arrange = self._predictor.to_design
+        return Derivatives(
+            arrange(observed - moments[0, 1:]),
+            arrange(information[1:, 1:], True),
+            arrange(moments.diagonal()[1:]),
+        )
+
+    def _differentiate(self) -> Derivatives:
+        return self._derivatives_with(self._integrate(), None)
+
+    def emphasised(self, emphasis: Floats) -> Derivatives:
+        """The derivatives with each node's share multiplied by its `emphasis`."""
+        return self._derivatives_with(self._integrate(emphasis), emphasis)
+
+    @cached_property
+    def _integrals(self) -> Integrals:
+        return self._integrate()
+
+    def _mixed(self, means: Floats, death_means: Floats | None, squared: bool) -> Floats:
+        """The sum over a node's deaths of u, or its square, times (means - f death_means)."""
+        mixed = means * (self._uu if squared else self._u)[:, None]
+        if (ties := self._likelihood.ties) is not None and death_means is not None:
+            mixed[ties.nodes] -= death_means * (self._uuf if squared else self._uf)[:, None]
+        return mixed
+
+    def _averaged(self, means: Floats, death_means: Floats | None) -> Floats:
+        """For each row, the integral of the risk set's mean against the row's hazard."""
+        result = self._hazard.to_rows(self._mixed(means, death_means, squared=True) / self._total[:, None])
+        if (ties := self._likelihood.ties) is not None and death_means is not None:
+            own = means[ties.nodes] * self._uuf[:, None] - death_means * self._uuff[:, None]
+            result[ties.rows] -= (own / self._total[ties.nodes, None])[ties.group] * self._tied_risk[:, None]
+        return result
+
+    @property
+    def _column_means(self) -> tuple[Floats, Floats | None]:
+        return self._means[:, 1:], None if self._likelihood.ties is None else self._death_means[:, 1:]
+
+    def _compensator(self) -> Floats:
+        """For each row, the integral of (its columns - the risk set's mean) against its hazard."""
+        result = self._hazard.row_moments(self._integrals)
+        result -= self._averaged(*self._column_means)
+        return result
+
+    def _schoenfeld(self) -> Floats:
+        likelihood = self._likelihood
+        means = self._mixed(*self._column_means, squared=False) / likelihood.deaths[:, None]
+        return likelihood.events.columns() - means[likelihood.event_nodes]
+
+    def _by_design(self, values: Floats) -> Floats:
+        return self._predictor.to_design(values.take(self._predictor.position, axis=0))
+
+    def schoenfeld(self) -> tuple[Ints, Floats]:
+        """The rows of the events, by stratum, time and row, and their columns less the risk set's mean."""
+        rows = self._predictor.order[self._likelihood.events.rows]
+        order = np.lexsort((rows, self._likelihood.event_nodes))
+        return rows[order], self._predictor.to_design(self._schoenfeld()[order])
+
+    def scores(self) -> Floats:
+        scores = self._compensator()
+        np.negative(scores, out=scores)
+        scores[self._likelihood.events.rows] += self._schoenfeld()
+        return self._by_design(scores)
+
+    def expected(self) -> Floats:
+        return self._integrals.expected[self._predictor.position]
+
+    def row_curvature(self) -> RowCurvature:
+        position = self._predictor.position
+        mass = weighted(self._integrals.expected, self._weights)[position]
+        cross = self._by_design(weighted(self._compensator(), self._weights))
+        return RowCurvature(self._likelihood.events.row_weights[position] - mass, mass, cross)
+
+    def shared_curvature(self, columns: Floats) -> Floats:
+        columns, ties = columns[self._predictor.order], self._likelihood.ties
+        means = self._hazard.to_nodes(columns, self._weights) / self._total[:, None]
+        if ties is None:
+            shared = self._averaged(means, None)
+        else:
+            of_deaths = ties.scatter.add_entries(columns, self._tied_mass) / self._total[ties.nodes, None]
+            shared = self._averaged(means, of_deaths)
+        return weighted(shared, self._weights)[self._predictor.position]
+
+    def jumps(self) -> Jumps:
+        sets = self._likelihood.sweep.sets
+        means = self._predictor.to_design(self._mixed(*self._column_means, squared=True) / self._u[:, None])
+        log_size = np.log(self._u) - np.log(self._total) - self._shift
+        return Jumps(sets.times, sets.strata, log_size, self._uu / self._u**2, means)

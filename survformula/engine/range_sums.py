@@ -1,0 +1,195 @@
+"""Sums over risk sets when nothing varies in time, in one pass over the rows.
+
+With W[i, k] the weight of row i on node k, `to_nodes` multiplies by W' and `to_rows` by W. A row's
+range of nodes is a running sum from its last node back to its stratum's first, less one from the
+node before its entry. Subtracting loses digits when the risks of rows differ hugely; then, and
+when strata are many and small, each range is cut in two at a multiple of a power of 2, and both
+halves are running sums within blocks of that size.
+"""
+
+import copy
+from functools import cached_property
+
+import numpy as np
+
+from survformula.arrays import Floats, Ints
+from survformula.engine.risk_sets import RiskSets
+
+# Subtraction is trusted while a risk set keeps this share of all that was added to reach it.
+_LEAST_SHARE_KEPT = 1e-6
+_ROWS_WORTH_A_LOOP = 40
+_RUN_LENGTH = 2048
+
+
+class Scatter:
+    """A fixed sparse matrix of slots by rows, whose columns are rescaled at each use."""
+
+    def __init__(self, slots: Ints, rows: Ints, shape: tuple[int, int], values: Floats | None = None) -> None:
+        from scipy.sparse import coo_array
+
+        self._rows, self._values = rows, values
+        self._matrix = coo_array(
+            (np.ones(len(rows)) if values is None else values, (slots, rows)), shape=shape
+        )
+
+    def add_up(self, columns: Floats, scale: Floats) -> Floats:
+        """The sum in each slot of its rows of `columns`, times a `scale` for each row."""
+        return self.add_entries(columns, scale[self._rows])
+
+    def add_entries(self, columns: Floats, scale: Floats) -> Floats:
+        """The same with a `scale` for each entry of the matrix."""
+        matrix = copy.copy(self._matrix)
+        matrix.data = scale if self._values is None else scale * self._values
+        return (matrix @ columns).reshape(matrix.shape[0], -1)
+
+    @cached_property
+    def _transposed(self) -> Floats:
+        return self._matrix.T
+
+    def hand_out(self, columns: Floats) -> Floats:
+        """For each row, the sum of its slots' `columns`."""
+        return (self._transposed @ columns).reshape(self._matrix.shape[1], -1)
+
+
+def _running(values: Floats, bounds: list[int]) -> None:
+    """Running sums within each segment, in place, in runs short enough to stay in the cache."""
+    for begin, end in zip(bounds, bounds[1:], strict=False):
+        for low in range(begin, end, _RUN_LENGTH):
+            run = values[max(low - 1, begin) : min(low + _RUN_LENGTH, end)]
+            np.add.accumulate(run, axis=0, out=run)
+
+
+class _BySubtraction:
+    def __init__(self, sets: RiskSets) -> None:
+        self._sets = sets
+        self._forward = sets.stratum_bounds.tolist()
+        self._backward = (sets.size - sets.stratum_bounds[::-1]).tolist()
+        rows = (sets.last > sets.first).nonzero()[0]
+        begins = np.zeros(sets.size, dtype=bool)
+        begins[sets.stratum_bounds[:-1]] = True
+        self._rows, self._late = rows, rows[~begins[sets.first[rows]]]
+        # Slot `size` stays 0, for rows with no range and entries at the very beginning.
+        self._leave = np.full(len(sets.last), sets.size)
+        self._leave[rows] = sets.last[rows] - 1
+        slots, signs = self._leave[rows], None
+        if len(self._late):
+            self._enter = np.full(len(sets.last), sets.size)
+            self._enter[self._late] = sets.first[self._late] - 1
+            signs = np.repeat([1.0, -1.0], [len(rows), len(self._late)])
+            slots, rows = np.concatenate([slots, self._enter[self._late]]), np.concatenate([rows, self._late])
+        self._scatter = Scatter(slots, rows, (sets.size, len(sets.last)), signs)
+
+    def _added_and_removed(self, risk: Floats | None) -> tuple[Floats, Floats]:
+        size = self._sets.size
+        sums = np.column_stack([np.bincount(at, risk, size + 1)[:size] for at in (self._leave, self._enter)])
+        _running(sums[::-1], self._backward)
+        return sums[:, 0], sums[:, 1]
+
+    @cached_property
+    def _empty(self) -> Floats:
+        added, removed = self._added_and_removed(None)
+        return added == removed
+
+    def is_accurate(self, risk: Floats) -> bool:
+        if not len(self._late):
+            return True
+        added, removed = self._added_and_removed(risk)
+        return bool((self._empty | (added - removed >= _LEAST_SHARE_KEPT * added)).all())
+
+    def to_nodes(self, columns: Floats, scale: Floats) -> Floats:
+        sums = self._scatter.add_up(columns, scale)
+        _running(sums[::-1], self._backward)
+        if len(self._late):
+            sums[self._empty] = 0
+        return sums
+
+    def to_rows(self, columns: Floats) -> Floats:
+        sums = np.zeros((len(columns) + 1, columns.shape[1]))
+        sums[:-1] = columns
+        _running(sums, self._forward)
+        total = sums.take(self._leave, axis=0)
+        if len(self._late):
+            total -= sums.take(self._enter, axis=0)
+        return total
+
+
+class _ByHalves:
+    def __init__(self, sets: RiskSets) -> None:
+        self._shape = sets.size, len(sets.last)
+        rows = (sets.last > sets.first).nonzero()[0]
+        low, high = sets.first[rows], sets.last[rows] - 1
+        # At this block size the range is the end of one block and the beginning of the next.
+        levels = np.maximum(np.minimum(np.frexp(low ^ high)[1] - 1, np.frexp(high - low)[1]), 0)
+        self._halves: list[tuple[int, int, int, Scatter]] = []
+        for level in np.unique(levels).tolist():
+            block = 1 << level
+            padded = -(-sets.size // block) * block
+            for direction, ends, chosen in (
+                (1, low, levels == level),
+                (-1, high, (levels == level) & (high > low)),
+            ):
+                scatter = Scatter(ends[chosen], rows[chosen], (padded, len(sets.last)))
+                self._halves.append((block, padded, direction, scatter))
+
+    @staticmethod
+    def _within_blocks(values: Floats, block: int, direction: int) -> Floats:
+        blocks = values.reshape(-1, block, values.shape[1])
+        if block > 1:
+            np.add.accumulate(blocks[:, ::direction], axis=1, out=blocks[:, ::direction])
+        return blocks.reshape(values.shape)
+
+    def to_nodes(self, columns: Floats, scale: Floats) -> Floats:
+        total = np.zeros((self._shape[0], columns.shape[1]))
+        for block, _, direction, scatter in self._halves:
+            total += self._within_blocks(scatter.add_up(columns, scale), block, direction)[: len(total)]
+        return total
+
+    def to_rows(self, columns: Floats) -> Floats:
+        total = np.zeros((self._shape[1], columns.shape[1]))
+        for block, padded, direction, scatter in self._halves:
+            values = np.pad(columns, ((0, padded - len(columns)), (0, 0)))
+            total += scatter.hand_out(self._within_blocks(values, block, -direction))
+        return total
+
+
+class RangeSums:
+    """Multiplication by the weights of rows on nodes, for rows of given risks."""
+
+    def __init__(self, sets: RiskSets) -> None:
+        self._sets = sets
+        few_strata = len(sets.stratum_bounds) < 50 + len(sets.last) / _ROWS_WORTH_A_LOOP
+        self._by_subtraction = _BySubtraction(sets) if few_strata else None
+        self._edges = [
+            Scatter(
+                (edge.nodes[:, None] + np.arange(edge.weights.shape[1])).ravel(),
+                np.repeat(edge.rows, edge.weights.shape[1]),
+                (sets.size, len(sets.last)),
+                edge.weights.ravel(),
+            )
+            for edge in sets.edges
+        ]
+
+    @cached_property
+    def _by_halves(self) -> _ByHalves:
+        return _ByHalves(self._sets)
+
+    def method(self, risk: Floats) -> _BySubtraction | _ByHalves:
+        """The fastest way that keeps its digits under these risks."""
+        if self._by_subtraction is not None and self._by_subtraction.is_accurate(risk):
+            return self._by_subtraction
+        return self._by_halves
+
+    def to_nodes(self, method: _BySubtraction | _ByHalves, columns: Floats, scale: Floats) -> Floats:
+        sums = method.to_nodes(columns, scale)
+        if self._sets.width is not None:
+            sums *= self._sets.width[:, None]
+        for edge in self._edges:
+            sums += edge.add_up(columns, scale)
+        return sums
+
+    def to_rows(self, method: _BySubtraction | _ByHalves, columns: Floats) -> Floats:
+        width = self._sets.width
+        sums = method.to_rows(columns if width is None else columns * width[:, None])
+        for edge in self._edges:
+            sums += edge.hand_out(columns)
+        return sums

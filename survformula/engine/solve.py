@@ -1,0 +1,185 @@
+"""From a likelihood and its penalties to estimates, their covariance and what went wrong."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from survformula.arrays import Bools, Floats
+from survformula.engine.coordinates import Coordinates, RankOne
+from survformula.engine.frailty import fit_with_groups
+from survformula.engine.likelihood import Derivatives, Evaluation, Likelihood
+from survformula.engine.linalg import independent_columns
+from survformula.engine.newton import Maximum, maximise
+from survformula.engine.objective import GroupedPoint, Objective, Point
+from survformula.engine.penalties import Groups, Penalty, diagonalise
+from survformula.engine.smoothing import Smoothing
+from survformula.errors import DataError
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """`group_events` holds the weighted count of events in each of the `groups`."""
+
+    likelihood: Likelihood
+    penalties: Sequence[Penalty] = ()
+    products: Sequence[RankOne] = ()
+    groups: Groups | None = None
+    group_events: Floats = field(default_factory=lambda: np.empty(0))
+
+
+@dataclass(frozen=True, eq=False)
+class GroupEffects:
+    effects: Floats
+    variances: Floats  # of the estimates
+    variance: float  # of the distribution
+    df: float
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """The solution of a problem.
+
+    Attributes
+    ----------
+    coef, covariance
+        0 for aliased coefficients. The covariance is V = (H + S)^-1.
+    shrinkage
+        V S V, if anything is penalised: V less this is the sampling variance V H V.
+    edf
+        The diagonal of V H; its sum over a term is the term's effective degrees of freedom.
+    start_loglik, start
+        The likelihood where the solver began.
+    """
+
+    coef: Floats
+    covariance: Floats
+    shrinkage: Floats | None
+    edf: Floats
+    aliased: Bools
+    infinite: Bools
+    loglik: float
+    converged: bool
+    iterations: int
+    penalty_weights: Floats
+    groups: GroupEffects | None
+    start_loglik: float
+    start: Derivatives
+
+
+def _rank_one_starts(unrestricted: Maximum[Point], products: Sequence[RankOne]) -> Iterator[Point]:
+    """A constant b(t), a straight r(x) and the leading singular pair, each with the other factor fitted.
+
+    The likelihood of a product may have several maxima.
+    """
+    before = unrestricted.point.objective
+    free = before.free.copy()
+    for run in products:
+        estimable = before.free[run.columns].reshape(run.shape)
+        free[run.columns] = False
+        free[run.by_row], free[run.by_time] = estimable.any(axis=1), estimable.any(axis=0)
+    objective = replace(before, coordinates=replace(before.coordinates, products=tuple(products)), free=free)
+    sizes = np.sqrt(np.abs(unrestricted.point.derivatives.information.diagonal()))
+    for kind in ("constant", "straight", "singular"):
+        where, half = (
+            np.concatenate([before.likelihood.start(), 0 * unrestricted.where[len(free) :]]),
+            free.copy(),
+        )
+        for run in products:
+            held, guess = (run.by_row, run.row_guess) if kind == "straight" else (run.by_time, run.time_guess)
+            if kind == "singular":
+                size = sizes[run.columns].reshape(run.shape)
+                by_row, by_time = size.mean(axis=1), size.mean(axis=0) + 1e-300
+                scaled = unrestricted.where[run.columns].reshape(run.shape) * np.outer(by_row, by_time)
+                guess = np.linalg.svd(scaled)[2][0] / by_time
+            where[held], half[held] = guess * free[held], False
+        first = maximise(replace(objective, free=half), where, tolerance=1e-3).point
+        yield objective.at(first.where, first.evaluation)
+
+
+def _infinite(best: Maximum[Point], jacobian: Floats | None, coef: Floats, start: Derivatives) -> Bools:
+    """The coefficients that were still moving by a good part of their first standard error."""
+    if best.drifting is None:
+        return np.zeros(len(coef), dtype=bool)
+    step = best.drifting[: len(coef)]
+    step = np.abs(step if jacobian is None else jacobian @ step)
+    return (step * np.sqrt(start.magnitude) > 1e-2) & (step > 1e-3 * np.abs(coef))
+
+
+def _first_point(problem: Problem) -> tuple[Point, Smoothing | None]:
+    likelihood, groups = problem.likelihood, problem.groups
+    where, penalty, basis, smoothing = likelihood.start(), np.zeros(likelihood.size), None, None
+    with np.errstate(all="ignore"):
+        evaluation = likelihood.evaluate(where)
+        derivatives = evaluation.derivatives
+    if not (np.isfinite(evaluation.loglik) and np.isfinite(derivatives.information).all()):
+        raise DataError(
+            "The likelihood overflows before any fitting: an offset, a weight or a covariate is too "
+            "extreme. Rescale it."
+        )
+    if problem.penalties:
+        basis, diagonals = diagonalise(problem.penalties, likelihood.size)
+        where = np.linalg.solve(basis, where)
+        derivatives = Coordinates(basis).derivatives(where, derivatives, np.ones(len(where), dtype=bool))
+        smoothing = Smoothing(problem.penalties, diagonals, derivatives.information)
+        penalty = smoothing.penalty
+    free = independent_columns(derivatives.information + np.diag(penalty), derivatives.magnitude)
+    where = where if groups is None else np.concatenate([where, np.zeros(groups.count)])
+    return Objective(likelihood, Coordinates(basis), free, penalty, groups).at(where, evaluation), smoothing
+
+
+def solve(problem: Problem) -> tuple[Estimate, Evaluation]:
+    """The estimate, and the likelihood evaluated at it."""
+    point, smoothing = _first_point(problem)
+    start_loglik, start = point.evaluation.loglik, point.evaluation.derivatives
+    penalised = np.zeros(problem.likelihood.size, dtype=bool)
+    for run in (*problem.penalties, *problem.products):
+        penalised[run.columns] = True
+    aliased = ~point.objective.free & ~penalised
+
+    def climb(point: Point, tolerance: float = 1e-16) -> Maximum[Point]:
+        if smoothing is not None:
+            return smoothing.fit(point, tolerance)
+        return maximise(point.objective, point.where, point, tolerance)
+
+    if problem.products:
+        starts = _rank_one_starts(maximise(point.objective, point.where, point, 1e-2), problem.products)
+        ends = (maximise(one.objective, one.where, one, 1e-4).point for one in starts)
+        point = max(ends, key=lambda end: np.nan_to_num(end.value, nan=-np.inf))
+    best = climb(point) if problem.groups is None else fit_with_groups(point, climb, problem.group_events)
+    weights = np.empty(0) if smoothing is None else np.exp(smoothing.log_weights)
+    return _estimate(best, aliased, weights, start_loglik, start), best.point.evaluation
+
+
+def _estimate(
+    best: Maximum[Point], aliased: Bools, weights: Floats, start_loglik: float, start: Derivatives
+) -> Estimate:
+    point, objective = best.point, best.point.objective
+    where, covariance = best.where[: len(aliased)], point.covariance
+    edf = objective.free - covariance.diagonal() * objective.penalty
+    for run in objective.coordinates.products:
+        edf[run.first] -= 1
+    shrinkage, groups = (covariance * objective.penalty) @ covariance if len(weights) else None, None
+    if isinstance(point, GroupedPoint):
+        groups = GroupEffects(best.where[len(where) :], point.effect_variances, objective.variance, point.df)
+        spread = point.response @ covariance
+        shrinkage = (0 if shrinkage is None else shrinkage) + spread.T @ (spread * point.bend[:, None])
+    coef, jacobian = objective.coordinates.coefficients(where), objective.coordinates.jacobian(where)
+    if jacobian is not None:
+        covariance = jacobian @ covariance @ jacobian.T
+        shrinkage = None if shrinkage is None else jacobian @ shrinkage @ jacobian.T
+    return Estimate(
+        coef=coef,
+        covariance=covariance,
+        shrinkage=shrinkage,
+        edf=edf,
+        aliased=aliased,
+        infinite=_infinite(best, jacobian, coef, start),
+        loglik=point.evaluation.loglik,
+        converged=best.converged,
+        iterations=best.iterations,
+        penalty_weights=weights,
+        groups=groups,
+        start_loglik=start_loglik,
+        start=start,
+    )
