@@ -18,7 +18,8 @@ from survformula.errors import ArgumentError, DataError
 MAX_SHORTER_SIDE = 10_000
 RANK_TOLERANCE = 1e-11  # of the size of the centred curves
 _CENTRING_NOISE = 1e-14  # of the size of their mean
-_RESOLVED = 1e-5  # of a Gram matrix's largest eigenvalue
+_RESOLVED = 1e-5  # of a Gram matrix's largest eigenvalue: above it, vectors are accurate
+_COUNTED = 1e-8  # likewise: above it, an eigenvalue surely counts towards the rank
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,10 +90,11 @@ def principal_curves(curves: Floats, grid: Any = None, most: int | None = None) 
     mean = curves[0] + offset
     wide = centred.shape[1] > len(centred)
     noise = _CENTRING_NOISE * np.sqrt(len(curves)) * float(np.linalg.norm(mean * root_weights))
-    variances, vectors = _singular_pairs(centred.T if wide else centred, noise)
+    kept = min(centred.shape) if most is None else whole_number("m", most, 1, MAX_SHORTER_SIDE)
+    variances, vectors = _singular_pairs(centred.T if wide else centred, noise, kept)
     if not len(variances):
         raise DataError("The curves are all the same, so they have no components. Drop the term.")
-    vectors = vectors[:, : None if most is None else whole_number("m", most, 1, MAX_SHORTER_SIDE)]
+    vectors = vectors[:, :kept]
     if wide:
         vectors = _other_side(centred, vectors, variances)
     components = _fix_signs(vectors / root_weights[:, None])
@@ -104,16 +106,18 @@ def trapezoid_weights(grid: Floats) -> Floats:
     return np.convolve(np.diff(grid), [0.5, 0.5])
 
 
-def _singular_pairs(tall: Floats, noise: float) -> tuple[Floats, Floats]:
+def _singular_pairs(tall: Floats, noise: float, kept: int) -> tuple[Floats, Floats]:
     """Squared singular values that stand clear of rounding, largest first, and their right vectors."""
     values, vectors = np.linalg.eigh(tall.T @ tall)
     values, vectors = values[::-1], np.ascontiguousarray(vectors[:, ::-1])
     noise = max(noise, RANK_TOLERANCE * np.sqrt(values[0]))
-    resolved = np.count_nonzero(values > max(_RESOLVED * values[0], noise**2))
-    if resolved < len(values) and _RESOLVED * values[0] > noise**2 and resolved:
+    all_kept_resolved = (values[: max(kept, 0)] > _RESOLVED * values[0]).all()
+    floor = (_COUNTED if all_kept_resolved else _RESOLVED) * values[0]
+    resolved = int(np.count_nonzero(values > max(floor, noise**2)))
+    if resolved < len(values) and floor > noise**2:
         rest = tall @ vectors[:, resolved:]
         if np.linalg.norm(rest) > noise:
-            small, rotation = _singular_pairs(rest, noise)
+            small, rotation = _singular_pairs(rest, noise, kept - resolved)
             turned = vectors[:, resolved:] @ rotation
             return np.append(values[:resolved], small), np.hstack([vectors[:, :resolved], turned])
     return values[:resolved], vectors[:, :resolved]

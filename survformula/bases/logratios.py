@@ -148,7 +148,7 @@ def alr_matrix(D: int, ref: int) -> Floats:
 
 def describe_balance(row: Any, names: Sequence[str]) -> str:
     """The parts on top and those below, as in "LIPA, MVPA / S, SB"."""
-    sides = (np.flatnonzero(np.asarray(row) * sign > 0) for sign in (1, -1))
+    sides = (np.flatnonzero(np.asarray(row) * sign > 0).tolist() for sign in (1, -1))
     return " / ".join(", ".join(names[part] for part in side) for side in sides)
 
 

@@ -118,7 +118,8 @@ def check_parts(parts: Floats, names: Sequence[str], allow_zeros: bool = False) 
         if cells.any():
             part = int(cells.any(axis=0).argmax())
             raise DataError(f"The part {names[part]} is {fault} in {_count_rows(cells[:, part])}. {remedy}")
-    if (empty := ~parts.any(axis=1)).any():
+    empty: Any = ~parts.any(axis=1)
+    if empty.any():
         raise DataError(
             f"Every part is zero in {_count_rows(empty)}. Drop those rows, or set them to missing."
         )
@@ -167,7 +168,7 @@ def _zero_patterns(parts: Floats) -> list[tuple[Bools, Ints]]:
 def _fit_normal(simple: Replacement, rows: Floats) -> Replacement:
     """Run the EM algorithm. The result keeps the law that made the last imputation."""
     positive = rows > 0
-    whole = positive.all(axis=1)
+    whole: Any = positive.all(axis=1)
     _check_em_can_start(positive, whole)
     reference = int(positive.all(axis=0).argmax())
     ratios = np.log(np.where(positive, rows, np.nan) / rows[:, [reference]])

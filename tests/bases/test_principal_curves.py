@@ -25,7 +25,7 @@ def test_components_of_very_different_sizes_are_recovered(shape):
     grid = np.linspace(0, 2, shape[1]) ** 2
     curves, scores, components = curves_with(sizes, shape, grid)
     learned = principal_curves(curves, grid)
-    assert learned.rank == 7
+    assert learned.rank == principal_curves(curves, grid, most=2).rank == 7
     assert_close(learned.mean, np.sin(grid))
     assert_close(learned.explained, sizes**2 / (sizes**2).sum(), rtol=1e-5, atol=0)
     assert_close(learned.components[:, :5], components[:, :5], rtol=0, atol=1e-9)
