@@ -1,1 +1,1 @@
-"""R syntax to terms, and columns to clean arrays."""
+"""R's formula language: text to terms, and columns to clean float or factor arrays."""

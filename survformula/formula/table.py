@@ -1,0 +1,119 @@
+"""A data frame read by row position."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from survformula.errors import DataError
+from survformula.formula.columns import from_polars, holds_arrays, is_polars, read_column, read_frame
+from survformula.formula.values import Matrix, Rows, Value
+
+_COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+
+
+def snapshot(data: Any) -> Any:
+    """A copy of a pandas frame or series that later changes to the original cannot reach."""
+    return data.copy(deep=not _COPY_ON_WRITE)
+
+
+class Table:
+    """One frame (pandas, polars or a dict of columns), as it stood when the table was made."""
+
+    def __init__(self, data: Any) -> None:
+        self.frame: pd.DataFrame = _as_frame(data)
+        self.n = len(self.frame)
+        names = self.frame.columns.tolist()
+        self.names: tuple[str, ...] = tuple(map(str, names))
+        if list(self.names) != names:
+            self.frame.columns = list(self.names)
+        self._values: dict[str, Value] = {}
+
+    @property
+    def index(self) -> pd.Index:
+        """The frame's row labels."""
+        return self.frame.index
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        """Each name's column, or -1 if several share it."""
+        positions: dict[str, int] = {}
+        for position, name in enumerate(self.names):
+            positions[name] = -1 if name in positions else position
+        return positions
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._positions
+
+    def _locate(self, name: str) -> int:
+        if name not in self._positions:
+            raise DataError(f"The data has no column {name}.")
+        if self._positions[name] < 0:
+            raise DataError(f"The data has several columns called {name}. Rename or drop all but one.")
+        return self._positions[name]
+
+    def series(self, name: str) -> pd.Series:
+        """A column as pandas holds it."""
+        self._locate(name)
+        return self.frame[name]
+
+    def column(self, name: str) -> Value:
+        """A column as numbers, logicals, text, a factor or, if its cells are arrays, a matrix."""
+        if name not in self._values:
+            self._values[name] = read_column(self.series(name), name)
+        return self._values[name]
+
+    def columns(self, names: list[str]) -> Matrix:
+        """Numeric columns side by side."""
+        return read_frame(self.frame.iloc[:, [self._locate(name) for name in names]])
+
+    def list_columns(self) -> list[str]:
+        """The columns whose cells are arrays."""
+        objects = [position for position, dtype in enumerate(self.frame.dtypes) if dtype.kind == "O"]
+        return [self.names[position] for position in objects if holds_arrays(self.frame.iloc[:, position])]
+
+    def take(self, rows: Rows) -> Table:
+        """The rows at the given positions."""
+        return Table(self.frame.iloc[rows])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_values": {}}
+
+
+def as_tables(data: Any) -> list[Table]:
+    """The tables of ``data``: a frame, a dict of columns, or a list of frames with the subjects first."""
+    frames = data if isinstance(data, list | tuple) and data else [data]
+    return [frame if isinstance(frame, Table) else Table(frame) for frame in frames]
+
+
+def _as_frame(data: Any) -> pd.DataFrame:
+    if isinstance(data, pd.DataFrame):
+        return snapshot(data)
+    if is_polars(data) and type(data).__name__ == "DataFrame":
+        return from_polars(data)
+    if isinstance(data, Mapping):
+        columns = {name: _by_position(column) for name, column in data.items()}
+        try:
+            return pd.DataFrame(columns, index=None if any(map(np.iterable, _not_text(columns))) else [0])
+        except (TypeError, ValueError) as error:
+            raise DataError(f"The columns of data do not form a table: {error}.") from None
+    remedy = " Call .collect() on it first." if type(data).__name__ == "LazyFrame" else ""
+    raise DataError(
+        f"data must be a pandas or polars DataFrame or a dict of columns, not {type(data).__name__}.{remedy}"
+    )
+
+
+def _not_text(columns: dict[str, Any]) -> list[Any]:
+    return [column for column in columns.values() if not isinstance(column, str)]
+
+
+def _by_position(column: Any) -> Any:
+    if is_polars(column):
+        column = from_polars(column)
+    if isinstance(column, pd.Series):
+        return column.array
+    return list(column.copy()) if isinstance(column, np.ndarray) and column.ndim == 2 else column
