@@ -8,12 +8,14 @@ A *cell* is one stratum's distinct stop time. A row is at risk in the consecutiv
 """
 
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
 from survformula.arrays import Floats, Ints
 
 _TABLE_FROM_ROWS = 1000
+_FEW_RUNS = 16
 
 
 def dense_codes(values: Floats) -> tuple[Floats, Ints]:
@@ -49,6 +51,11 @@ class Runs:
         self.starts, self.ends = bounds[:-1], bounds[1:]
         self.lengths = self.ends - self.starts
 
+    @classmethod
+    def of(cls, keys: Ints) -> "Runs":
+        """The runs of equal neighbours."""
+        return cls(np.concatenate([[0], (keys[1:] != keys[:-1]).nonzero()[0] + 1, [len(keys)]]))
+
     def __len__(self) -> int:
         return len(self.starts)
 
@@ -82,15 +89,16 @@ class Runs:
     @cached_property
     def _batches(self) -> list[slice | Ints]:
         """Runs of equal length side by side, so that there are far fewer batches than short runs."""
-        by_length: dict[int, list[int]] = {}
-        for start, length in zip(self.starts.tolist(), self.lengths.tolist(), strict=True):
-            by_length.setdefault(length, []).append(start)
+        if len(self) <= _FEW_RUNS:
+            return [slice(*ends) for ends in pairwise(self.bounds.tolist())]
+        order = self.lengths.argsort()
         batches: list[slice | Ints] = []
-        for length, starts in by_length.items():
+        for runs in np.split(order, np.flatnonzero(np.diff(self.lengths[order])) + 1):
+            length, starts = self.lengths[runs[0]], self.starts[runs]
             if len(starts) < 4 or length > 500:
-                batches += [slice(start, start + length) for start in starts]
+                batches += [slice(start, start + length) for start in starts.tolist()]
             else:
-                batches.append(np.add.outer(starts, np.arange(length)))
+                batches.append(starts[:, None] + np.arange(length))
         return batches
 
 
@@ -120,6 +128,10 @@ class Timeline:
             self.time = self.time[keys % span]
             bounds = keys.searchsorted(np.arange(keys[-1] // span + 2) * span)
         self.runs = Runs(bounds)
+
+    def first_cell(self) -> Ints:
+        """Each row's first cell at risk, with or without late entry."""
+        return self.runs.starts[self.runs.owner[self.exit]] if self.entry is None else self.entry
 
     def leaving(self, weights: Floats | None) -> Floats:
         """The weight of the rows that end in each cell."""

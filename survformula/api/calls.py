@@ -1,0 +1,44 @@
+"""A call's arguments as text, for the "Call:" header of a printout."""
+
+from collections.abc import Callable, Mapping
+from functools import cache
+from inspect import Parameter, signature
+from typing import Any
+
+from survformula.errors import caller_frame
+from survformula.formula.parser import parse_expression
+from survformula.formula.request import Request
+
+
+def variable_name(value: object, fallback: str) -> str:
+    """The caller's own name for an object, as R would print it."""
+    frame = caller_frame()[0]
+    for namespace in (frame.f_locals, frame.f_globals):
+        for name, candidate in list(namespace.items()):
+            if candidate is value and not name.startswith("_"):
+                return name
+    return fallback
+
+
+def argument_texts(
+    function: Callable[..., Any],
+    request: Request,
+    data: object,
+    along_rows: Mapping[str, object],
+    settings: Mapping[str, object],
+) -> dict[str, str]:
+    """The formula, the data, the arguments that run along the rows, and any changed settings."""
+    texts = {"formula": parse_expression(request.formula).label, "data": variable_name(data, "data")}
+    for name, value in along_rows.items():
+        if value is not None:
+            texts[name] = value if isinstance(value, str) else variable_name(value, "<array>")
+    defaults = _parameters(function)
+    for name, value in settings.items():
+        if value != defaults[name].default:
+            texts[name] = f'"{value}"' if isinstance(value, str) else str(value)
+    return texts
+
+
+@cache
+def _parameters(function: Callable[..., Any]) -> Mapping[str, Parameter]:
+    return signature(function).parameters

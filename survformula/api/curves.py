@@ -1,0 +1,258 @@
+"""The results of `survfit`."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from survformula.analysis.curves import Places, Steps, finite_numbers
+from survformula.analysis.logrank import log_rank
+from survformula.analysis.state_curves import StateEstimate
+from survformula.analysis.survival_curves import SurvivalEstimate
+from survformula.arrays import Floats, Ints
+from survformula.errors import ArgumentError
+from survformula.report import curve_plots
+from survformula.report import curves as printouts
+from survformula.report.curves import Heading
+from survformula.report.document import Document, Printable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MAX_PRINTED_ROWS = 10_000
+
+
+class CurveSummary(pd.DataFrame):
+    """A frame that prints in R's layout for as long as it is unchanged. Frames made from it are plain."""
+
+    _metadata = ["_printout"]  # noqa: RUF012
+    _printout: tuple[Callable[[], Document], pd.DataFrame] | None = None
+
+    @classmethod
+    def of(cls, columns: dict[str, Any], document: Callable[[], Document]) -> "CurveSummary":
+        """The columns, with the printout that shows them."""
+        frame = cls(columns)
+        if len(frame) <= MAX_PRINTED_ROWS:
+            frame._printout = document, frame.copy()
+        return frame
+
+    def _document(self) -> Document | None:
+        return self._printout[0]() if self._printout and self._printout[1].equals(self) else None
+
+    def __repr__(self) -> str:
+        return str(self._document() or super().__repr__())
+
+    def _repr_html_(self) -> str | None:
+        document = self._document()
+        return document.html() if document else super()._repr_html_()
+
+
+class _Curves(Printable):
+    """What both kinds of curves offer: R's vectors, with one curve after another."""
+
+    def __init__(self, steps: Steps, heading: Heading) -> None:
+        self._steps, self._heading = steps, heading
+        self.time, self.n_risk = steps.time, steps.n_risk
+        self.n_event, self.n_censor = steps.n_event, steps.n_censor
+
+    @property
+    def strata(self) -> pd.Series:
+        """The number of times in each curve."""
+        return pd.Series(self._steps.runs.lengths, index=self._index(), name="times")
+
+    def _index(self) -> pd.Index:
+        return pd.Index(self._steps.names, name="strata")
+
+    def _printout(self, places: Places, columns: dict[str, Floats]) -> Callable[[], Document]:
+        return partial(printouts.summary_document, self._steps, places, columns, self._heading)
+
+
+class SurvivalCurves(_Curves):
+    """Survival curves, observed or predicted.
+
+    Attributes
+    ----------
+    time, n_risk, n_event, n_censor, surv, std_err, lower, upper, cumhaz, std_chaz : ndarray
+        Values at every event or censoring time, one curve after another. ``std_err`` is the error of
+        ``surv``, and ``std_chaz`` that of ``cumhaz``.
+    """
+
+    def __init__(self, estimate: SurvivalEstimate, heading: Heading) -> None:
+        super().__init__(estimate.steps, heading)
+        self._estimate = estimate
+        self.surv, self.std_err = estimate.surv, estimate.std_err
+        self.lower, self.upper = estimate.limits
+        self.cumhaz, self.std_chaz = estimate.cumhaz, estimate.std_chaz
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """By curve: ``n events rmean se_rmean``, then the ``median`` with its ``lower`` and ``upper``."""
+        steps, estimate = self._steps, self._estimate
+        counts = steps.size, steps.total(steps.n_event)
+        values = np.column_stack(
+            [*counts, *estimate.restricted_mean(steps.limit(None)), estimate.quantiles(0.5)]
+        )
+        return pd.DataFrame(
+            values, self._index(), ["n", "events", "rmean", "se_rmean", "median", "lower", "upper"]
+        )
+
+    def summary(self, times: Any = None, *, censored: bool = False, extend: bool = False) -> pd.DataFrame:
+        """The frame ``strata time n_risk n_event surv std_err lower upper``, which prints as in R.
+
+        Parameters
+        ----------
+        times
+            Default: each curve's event times, and with ``censored`` its censoring times too.
+            ``n_event`` counts the events since the previous time.
+        extend
+            Keep the times past a curve's end, at its last value.
+        """
+        places = self._steps.places(times, censored, extend)
+        values = {"surv": places.read(self.surv, 1.0), "std_err": places.read(self.std_err, 0.0)}
+        values["lower"], values["upper"] = self._estimate.confidence.limits(values["surv"], values["std_err"])
+        counts = {"time": places.time, "n_risk": places.n_risk, "n_event": places.n_event}
+        return CurveSummary.of(
+            {"strata": _labelled(places.curve, self._steps.names), **counts, **values},
+            self._printout(places, printouts.survival_columns(values, self._estimate.confidence)),
+        )
+
+    def quantile(self, probs: Any = (0.25, 0.5, 0.75)) -> pd.DataFrame:
+        """The frame ``strata prob quantile lower upper``: when each curve falls to ``1 - prob``.
+
+        A curve that runs along that height gives the middle of the stretch; one above it gives NaN.
+        """
+        probs = finite_numbers("probs", probs)
+        if not len(probs) or probs.min() < 0 or probs.max() > 1:
+            raise ArgumentError(f"probs must be probabilities between 0 and 1, not {probs.tolist()}.")
+        values = np.stack([self._estimate.quantiles(prob, flat_end_halved=True) for prob in probs], axis=1)
+        curve, prob = np.indices(values.shape[:2]).reshape(2, -1)
+        columns = dict(zip(("quantile", "lower", "upper"), values.reshape(-1, 3).T, strict=True))
+        return pd.DataFrame({"strata": _labelled(curve, self._steps.names), "prob": probs[prob], **columns})
+
+    def restricted_mean(self, limit: float | None = None) -> pd.DataFrame:
+        """By curve, ``rmean`` and ``se_rmean``: the area up to ``limit`` (default: the last time of all)."""
+        mean, error = self._estimate.restricted_mean(self._steps.limit(limit))
+        return pd.DataFrame({"rmean": mean, "se_rmean": error}, self._index())
+
+    def plot(
+        self,
+        fun: str | Callable[[Floats], Floats] | None = None,
+        *,
+        ax: "Axes | None" = None,
+        conf_int: bool | None = None,
+        mark_time: bool | None = None,
+        risk_table: bool | None = None,
+        p_value: bool | None = None,
+        xlim: tuple[float, float] | None = None,
+    ) -> "Axes":
+        """Draw the curves, and return the axes.
+
+        Parameters
+        ----------
+        fun
+            ``"surv"``, ``"pct"``, ``"event"``, ``"cumhaz"``, ``"log"``, ``"cloglog"``, or a function of S.
+        conf_int, mark_time, risk_table, p_value
+            Bands, censoring marks, numbers at risk and the log-rank test. By default each is shown
+            where it applies, for up to eight curves.
+        xlim
+            The range of time. Set it here, since the risk table follows the axis's ticks.
+        """
+        p = self._log_rank_p(required=bool(p_value)) if p_value or p_value is None else None
+        return curve_plots.plot_survival(self._estimate, ax, fun, conf_int, mark_time, risk_table, xlim, p)
+
+    def _log_rank_p(self, required: bool) -> float | None:
+        rows, n_curves = self._steps.rows, len(self._steps.runs)
+        if not required and n_curves > curve_plots.FEW_CURVES:
+            return None
+        if rows and rows.group is not None and rows.weights is None and not self._estimate.robust:
+            test = log_rank(rows.stop, rows.status > 0, rows.group, start=rows.start)
+            if test.df:
+                return test.p
+        if required:
+            raise ArgumentError(
+                "p_value=True needs two or more observed groups with events, and no weights or clusters. "
+                "Otherwise use the robust score test of coxph()."
+            )
+        return None
+
+    def _document(self) -> Document:
+        return printouts.survival_document(self._estimate, self._heading)
+
+
+class StateCurves(_Curves):
+    """Probabilities in state for competing risks or multi-state data, observed or predicted.
+
+    Attributes
+    ----------
+    states : list of str
+    time, n_risk, n_event, n_censor : ndarray
+        Values at every event or censoring time, one curve after another, summed over the states.
+    pstate, std_err : ndarray
+        A row for each of those times and a column for each state.
+    """
+
+    def __init__(self, estimate: StateEstimate, heading: Heading) -> None:
+        super().__init__(estimate.steps, heading)
+        self._estimate = estimate
+        self.states, self.pstate, self.std_err = list(estimate.states), estimate.pstate, estimate.std_err
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """By state and curve: ``n`` rows, the ``events`` that enter the state, ``rmean`` and ``se_rmean``."""
+        table = self.restricted_mean()
+        table.insert(0, "n", np.tile(self._steps.records, len(self.states)))
+        table.insert(1, "events", self._estimate.arrivals.T.ravel())
+        return table
+
+    def summary(self, times: Any = None, *, censored: bool = False, extend: bool = False) -> pd.DataFrame:
+        """The frame ``strata state time pstate std_err lower upper``, by curve, then state, then time.
+
+        It prints as in R. The arguments are those of `SurvivalCurves.summary`.
+        """
+        estimate, places = self._estimate, self._steps.places(times, censored, extend)
+        pstate = places.read(estimate.pstate, estimate.initial)
+        std_err = places.read(estimate.std_err, estimate.initial_std_err)
+        order = np.tile(places.curve, len(self.states)).argsort(kind="stable")
+        state, place = np.divmod(order, max(1, len(pstate)))
+        values = {
+            "time": places.time[place],
+            "pstate": pstate[place, state],
+            "std_err": std_err[place, state],
+        }
+        values["lower"], values["upper"] = estimate.confidence.limits(values["pstate"], values["std_err"])
+        labels = {
+            "strata": _labelled(places.curve[place], self._steps.names),
+            "state": _labelled(state, self.states),
+        }
+        printed = {f"Pr({name})": column for name, column in zip(self.states, pstate.T, strict=True)}
+        return CurveSummary.of(labels | values, self._printout(places, printed))
+
+    def restricted_mean(self, limit: float | None = None) -> pd.DataFrame:
+        """``rmean`` and ``se_rmean``: the mean time in each state up to ``limit``, or the last time."""
+        mean, error = self._estimate.restricted_mean(self._steps.limit(limit))
+        return pd.DataFrame(
+            {"rmean": mean.T.ravel(), "se_rmean": error.T.ravel()}, printouts.state_labels(self._estimate)
+        )
+
+    def plot(
+        self,
+        states: Sequence[str] | str | None = None,
+        *,
+        ax: "Axes | None" = None,
+        conf_int: bool | None = None,
+        risk_table: bool | None = None,
+        xlim: tuple[float, float] | None = None,
+    ) -> "Axes":
+        """Draw the ``states`` (default: all but ``(s0)``); the options are those of `SurvivalCurves.plot`."""
+        return curve_plots.plot_states(self._estimate, ax, states, conf_int, risk_table, xlim)
+
+    def _document(self) -> Document:
+        return printouts.state_document(self._estimate, self._heading)
+
+
+def _labelled(codes: Ints, names: Sequence[str]) -> pd.Categorical:
+    """A column of names that sorts in the curves' order. Predicted curves may share a name."""
+    distinct = {name: code for code, name in enumerate(dict.fromkeys(names))}
+    return pd.Categorical.from_codes(np.array([distinct[name] for name in names])[codes], list(distinct))
