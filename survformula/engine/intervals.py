@@ -63,7 +63,7 @@ def choose_cuts(
     return cuts
 
 
-def checked_cuts(cut: ArrayLike) -> Floats:
+def checked_cuts(cut: ArrayLike, argument: str = "cut") -> Floats:
     """A user's cut points as distinct, increasing, finite numbers."""
     if isinstance(cut, range):
         _limit_cuts(len(cut))
@@ -71,9 +71,9 @@ def checked_cuts(cut: ArrayLike) -> Floats:
     if cuts.dtype == object and all(isinstance(point, int | float | np.number) for point in cuts.flat):
         cuts = cuts.astype(float)
     if cuts.dtype.kind not in "iuf" or cuts.ndim != 1 or not len(cuts):
-        raise ArgumentError("cut= must be a list of numbers on the scale of the times, such as [0, 30, 365].")
+        raise ArgumentError(f"{argument}= must be a list of times, as numbers such as [0, 30, 365].")
     if not np.isfinite(cuts).all():
-        raise ArgumentError("cut= holds a missing or infinite value. Give finite times only.")
+        raise ArgumentError(f"{argument}= holds a missing or infinite value. Give finite times only.")
     _limit_cuts(len(cuts))
     return distinct(cuts.astype(float))
 
