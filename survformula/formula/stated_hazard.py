@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from survformula.arrays import Floats, Ints
 from survformula.engine.intervals import distinct
 from survformula.errors import ArgumentError, DataError, SurvFormulaError, suggestion
 from survformula.formula.evaluator import Evaluator
 from survformula.formula.exposure import Records
+from survformula.formula.exposure_tables import match_ids
 from survformula.formula.exposure_window import LagWindow
 from survformula.formula.parser import parse_expression
 from survformula.formula.scope import Scope
@@ -70,11 +70,11 @@ class CumulativeEffect:
 
     def history(self, subjects: Table, id: str) -> "History":
         """Join the records to the subjects."""
-        subject, ids = pd.factorize(subjects.series(_known(subjects, id)))
-        owner = pd.Index(ids).get_indexer(self.exposures.series(_known(self.exposures, id)))
+        known, wanted = (table.series(_known(table, id)) for table in (subjects, self.exposures))
+        subject, owner = match_ids(known, wanted, id)
         tz, z = numeric_column(self.exposures, self.tz_var), numeric_column(self.exposures, self.z)
-        if (subject < 0).any() or not np.isfinite(tz).all():
-            raise DataError(f"{id} or {self.tz_var} has missing values. Fill them in, or drop those rows.")
+        if not np.isfinite(tz).all():
+            raise DataError(f"{self.tz_var} has missing values. Fill them in, or drop those rows.")
         if (owner < 0).all():
             raise DataError(
                 f"No {id} of the exposures is among the subjects'. Give both the same kind of id."
