@@ -13,7 +13,7 @@ from survformula.arrays import Floats, Ints
 from survformula.engine.intervals import distinct
 from survformula.errors import ArgumentError, DataError, SurvFormulaError, suggestion
 from survformula.formula.evaluator import Evaluator
-from survformula.formula.exposure import Records
+from survformula.formula.exposure_records import Records
 from survformula.formula.exposure_tables import match_ids
 from survformula.formula.exposure_window import LagWindow
 from survformula.formula.parser import parse_expression
