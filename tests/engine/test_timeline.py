@@ -44,7 +44,8 @@ def test_range_products_keep_their_order():
 
 def test_small_concordance_does_not_load_numba():
     code = (
-        "import sys, numpy; from survformula.engine.concordance import concordance; x = numpy.arange(5000.0); "
+        "import sys, numpy; from survformula.engine.concordance import concordance; "
+        "x = numpy.arange(5000.0); "
         "assert concordance(-x, x, x > 0).concordance == 1; assert 'numba' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
