@@ -9,7 +9,7 @@ DOTS = "..."
 
 
 class Arguments(dict[str, Node]):
-    """The arguments given, by parameter. One given as ``NULL`` counts as absent, and is noted in ``nulls``."""
+    """The arguments given, by parameter. One given as ``NULL`` is absent, but noted in ``nulls``."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -65,7 +65,7 @@ def read_column(column: pd.Series, name: str) -> Value:
         return Logical(_floats(column))
     if dtype.kind in "mM":
         return _days(column, dtype.kind == "M")
-    if isinstance(dtype, pd.StringDtype):
+    if dtype.kind == "U" or types.infer_dtype(column) == "string":
         return _text(column)
     return _read_objects(column.astype(object), name)
 
@@ -77,7 +77,7 @@ def read_object(data: Any, name: str) -> Value:
     if isinstance(data, pd.DataFrame):
         return read_frame(data)
     if isinstance(data, np.ma.MaskedArray):
-        data = np.where(np.ma.getmaskarray(data), None, data.data) if data.ndim == 1 else data.filled(np.nan)
+        data = data.tolist() if data.ndim == 1 else np.ma.filled(data.astype(float), np.nan)
     if isinstance(data, np.ndarray) and data.ndim > 1:
         values = _numbers(data, name)
         return Matrix.numbered(values) if values.ndim == 2 else values
@@ -156,7 +156,7 @@ def _numbers(data: Any, name: str) -> Floats:
 def _stack(column: pd.Series, name: str) -> Matrix:
     present = column.notna().to_numpy()
     cells = column.to_numpy()[present].tolist()
-    lengths = {len(cell) if isinstance(cell, _CELLS) and np.iterable(cell) else 1 for cell in cells}
+    lengths = {len(cell) if isinstance(cell, list | tuple) else np.size(cell) for cell in cells}
     if len(lengths) > 1:
         raise DataError(
             f"The arrays in {name} are of unequal length, from {min(lengths)} to {max(lengths)}. "

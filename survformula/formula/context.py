@@ -139,6 +139,8 @@ class Context(OptionReader):
 
     def per_row(self, node: Node) -> Value:
         """A value with one entry a row; a single one is repeated."""
+        if self.bound:
+            raise node.error("An inline function can only use functions that work entry by entry.")
         value, n = self.value(node), self.table.n
         if isinstance(value, np.ndarray) and value.ndim != 1:
             raise node.error(f"{node.label} has {value.ndim} dimensions.", "Give a vector or a matrix.")
@@ -149,7 +151,7 @@ class Context(OptionReader):
         raise self.length_error(node, f"{node.label} has {len(value):,} values, but the data has {n:,} rows.")
 
     def length_error(self, node: Node, message: str) -> SurvFormulaError:
-        """The error for a wrong length, which asks for a column if one of the caller's vectors is to blame."""
+        """The error for a wrong length; it asks for a column if a vector of the caller's is to blame."""
         for name in node.variables:
             outside = name not in self.table and name not in self.bound and name in self.scope
             if outside and isinstance(self.scope[name], list | np.ndarray | pd.Series | pd.DataFrame):
@@ -247,6 +249,7 @@ def _refuse_misread_numbers(node: Node, text: Text) -> None:
     if misread and numeric and [level.strip() for level in others] != ["."]:
         raise node.error(
             f"{node.label} is text that looks like numbers, with values such as {quoted(misread[0])}.",
-            f'Read the file with decimal="," or na_values=".", or write factor({node.label}) if these are categories.',
+            'Read the file with decimal="," or na_values=".". '
+            f"If these are categories, write factor({node.label}).",
             DataError,
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
@@ -176,8 +177,9 @@ class InlineFunction:
         if len(arrays) > len(parameters) or any(isinstance(d, Empty) for _, d in parameters[len(arrays) :]):
             raise self.node.error(f"This function must have {len(arrays)} parameters.")
         evaluator = Evaluator(_no_columns(), self.scope)
+        shape = np.broadcast_shapes(*map(np.shape, arrays))
         for (name, _), array in zip(parameters, arrays, strict=False):
-            evaluator.bound[name or ""] = np.array(array, dtype=float, ndmin=1, copy=None)
+            evaluator.bound[name or ""] = np.broadcast_to(np.asarray(array, dtype=float), shape).ravel()
         for name, default in parameters[len(arrays) :]:
             evaluator.bound[name or ""] = evaluator.value(default)
         return _broadcast(self.node, evaluator.floats(self.node.body), arrays)
@@ -224,9 +226,9 @@ def _run(node: Node, function: Callable[..., Any], /, *args: Any, **keywords: An
 
 def _broadcast(node: Node, result: Floats, arrays: tuple[Any, ...]) -> Floats:
     shape = np.broadcast_shapes(*map(np.shape, arrays))
-    if result.shape == shape:
-        return result
+    if result.size == math.prod(shape):
+        return result.reshape(shape)
     try:
-        return np.broadcast_to(result.reshape(()) if result.size == 1 else result, shape).copy()
+        return np.broadcast_to(result, shape).copy()
     except ValueError:
         raise node.error("This function must give one value for each value that it is given.") from None

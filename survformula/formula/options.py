@@ -72,7 +72,7 @@ class OptionReader(ABC):
         return matches[0]
 
     def constant(self, node: Node) -> Any:
-        """A plain value: a string, a list of strings, or a float array of any rank (a number has shape (1,))."""
+        """A string, a list of strings, or a float array of any rank (a number has shape (1,))."""
         value = self.value(node)
         if isinstance(value, Coded):
             return strings(value)[0] if len(value) == 1 else strings(value)

@@ -48,7 +48,7 @@ class Request:
         """Check the arguments, and take a snapshot of them and of the caller's scope."""
         if not isinstance(formula, str):
             raise ArgumentError(
-                f'The formula must be text, such as "Surv(time, status) ~ age", not {type(formula).__name__}. '
+                f'formula must be text, such as "Surv(time, status) ~ age", not {type(formula).__name__}. '
                 "It comes first, and the data second."
             )
         tables = as_tables(data)
@@ -81,7 +81,7 @@ class Request:
 def _checked(name: str, value: Any, n: int) -> Any:
     if value is None or isinstance(value, str):
         return value
-    shape = (len(value),) if isinstance(value, list | tuple | range) else getattr(value, "shape", ())
+    shape: Any = (len(value),) if isinstance(value, list | tuple | range) else getattr(value, "shape", ())
     if not is_data(value) or len(shape) != 1:
         raise ArgumentError(
             f"{name}= must be a column's name, an expression as text, or an array with one value a row, "

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pandas as pd
 
 from survformula.arrays import Bools, Floats
 from survformula.errors import DataError, warn
@@ -78,8 +79,8 @@ class Response:
         targets = kept[np.searchsorted(kept, moved) - 1]
 
         def merged(x: Floats) -> Floats:
-            at = np.searchsorted(moved, x).clip(max=len(moved) - 1)
-            return np.where(moved[at] == x, targets[at], x)
+            at = pd.Index(moved).get_indexer(x)
+            return np.where(at < 0, x, targets[at])
 
         result = self._with({role: merged(x) for role, x in times.items()})
         if result.start is not None and (empty := np.count_nonzero(result.start == result.stop)):
@@ -132,8 +133,8 @@ def _events(node: Node, evaluator: Evaluator, as_states: bool) -> tuple[Floats, 
     if isinstance(value, Text):
         raise node.error(
             f"The event {node.label} is text: {listing([quoted(level) for level in value.levels])}.",
-            f"Say which is the event, as in {node.label} == {quoted(max(value.levels, default='dead'))}, or make "
-            "it a factor whose first level is censoring.",
+            f"Say which is the event, as in {node.label} == {quoted(max(value.levels, default='dead'))}, "
+            "or make it a factor whose first level is censoring.",
             DataError,
         )
     status = evaluator.numeric(node)
@@ -148,7 +149,8 @@ def _events(node: Node, evaluator: Evaluator, as_states: bool) -> tuple[Floats, 
         )
         raise node.error(
             f"The event {node.label} has the status codes {codes}, but must be coded {expected}.",
-            f"Say which is the event, as in {node.label} == 2, or write factor({node.label}) for competing risks.",
+            f"Say which is the event, as in {node.label} == 2, "
+            f"or write factor({node.label}) for competing risks.",
             DataError,
         )
     return event, ()

@@ -209,8 +209,8 @@ def _check_values(sample: Sample, request: Request, formula: Formula) -> None:
     def refuse(bad: Bools, subject: str, problem: str) -> None:
         if bad.any():
             raise DataError(
-                f"{subject} is {problem} in {bad.sum():,} of the rows (first: row {sample.index[bad.argmax()]}). "
-                "Correct those rows, or drop them."
+                f"{subject} is {problem} in {bad.sum():,} of the rows "
+                f"(first: row {sample.index[bad.argmax()]}). Correct those rows, or drop them."
             )
 
     response = sample.response

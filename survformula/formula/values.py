@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -101,7 +101,7 @@ class Matrix:
         return Matrix(self.values[rows], self.names)
 
 
-Value: TypeAlias = Floats | Logical | Text | Factor | Matrix
+Value: TypeAlias = Floats | Logical | Coded | Matrix
 
 
 def take(value: Value, rows: Rows) -> Value:
@@ -112,7 +112,7 @@ def take(value: Value, rows: Rows) -> Value:
 def missing_rows(value: Value) -> Bools | None:
     """Which rows have a missing value, or None if none has."""
     if isinstance(value, Coded):
-        missing = value.codes < 0
+        missing: Any = value.codes < 0
     else:
         missing = np.isnan(value if isinstance(value, np.ndarray) else value.values)
     if not missing.any():
@@ -183,10 +183,11 @@ def respelt(value: Coded, levels: Sequence[str]) -> Text:
         return Text(value.codes, value.levels)
     truth = {"FALSE": 0.0, "TRUE": 1.0}
     by_number = {truth.get(level, parse_number(level)): level for level in reversed(levels)}
+    by_number.pop(np.nan, None)
     numeric = isinstance(value, Factor)  # the text "01" is not the level "1"
     return make_text(
         (
-            by_number.get(float(truth.get(label, parse_number(label))) + 0.0, label)
+            by_number.get(truth.get(label, parse_number(label)), label)
             if numeric and label not in known
             else label
             for label in value.levels

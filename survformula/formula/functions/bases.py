@@ -19,7 +19,9 @@ MAX_DF = 1000
 
 def _finite(call: Call, node: Node, x: Floats) -> Floats:
     if np.isinf(x).any():
-        message = f"{call.function}() needs finite values, but {node.label} is infinite in {np.isinf(x).sum():,} rows."
+        message = (
+            f"{call.function}() needs finite values, but {node.label} has {np.isinf(x).sum():,} infinite."
+        )
         raise node.error(message, "Recode or drop those rows.", DataError)
     return x
 

@@ -62,14 +62,15 @@ def _labelled(context: Context, factor: Factor, node: Node) -> Factor:
 @builtin("ordered", "x levels labels exclude")
 def _factor(context: Context, call: Call, args: Arguments) -> Value:
     factor = _as_factor(context, args["x"]).without_unused()
-    if "exclude" in args.nulls:
+    excluded = as_coded(context.value(args["exclude"])) if "exclude" in args else None
+    if "exclude" in args.nulls or (excluded is not None and missing_rows(excluded) is None):
         factor = _with_missing_level(factor)
     levels = factor.levels
     if "levels" in args:
         levels = _stated_levels(context, args["levels"], factor)
-    if "exclude" in args:
-        excluded = set(respelt(as_coded(context.value(args["exclude"])).without_unused(), levels).levels)
-        levels = tuple(level for level in levels if level not in excluded)
+    if excluded is not None:
+        unwanted = set(respelt(excluded.without_unused(), levels).levels)
+        levels = tuple(level for level in levels if level not in unwanted)
     if levels != factor.levels:
         factor = Factor(factor.recoded(levels), levels, factor.ordered)
     ordered = context.flag(args.get("ordered"), call.function == "ordered" or factor.ordered)
@@ -134,7 +135,7 @@ def _interaction(context: Context, call: Call, args: Arguments) -> Value:
 
 
 def _strata(context: Context, call: Call) -> Value:
-    """R's labels: ``sex=1, ph.ecog=0``, with later parts padded, or the bare levels if all are categorical."""
+    """R's labels: ``sex=1, ph.ecog=0`` with later parts padded, or bare levels if all are categorical."""
     settings = ("na_group", "shortlabel", "sep")
     variables = [arg for arg in call.args if (arg.name or "").replace(".", "_") not in settings]
     unnamed = tuple(arg._replace(name=None) if arg in variables else arg for arg in call.args)
@@ -185,6 +186,8 @@ def _interval_labels(breaks: Floats, digits: int, right: bool, closed: bool) -> 
         ends = [f"{end + 0:.{shown}g}".replace("inf", "Inf") for end in breaks]
         if len(set(ends)) == len(ends):
             break
+    if ends[0] == "-Inf" and ends[-1] == "Inf":
+        ends[-1] = " Inf"  # R pads the two to one width
     labels = [f"({low},{high}]" if right else f"[{low},{high})" for low, high in itertools.pairwise(ends)]
     if closed:
         outer = 0 if right else -1

@@ -9,7 +9,7 @@ from survformula.arrays import Floats
 from survformula.formula.arguments import Arguments, match_arguments
 from survformula.formula.context import Context
 from survformula.formula.nodes import Call, Node
-from survformula.formula.values import Coded, Logical, Matrix, Text, Value, as_coded, make_text, take
+from survformula.formula.values import Coded, Logical, Matrix, Value, as_coded, make_text, take
 
 MAX_VECTOR = 10_000_000  # entries that seq(), rep() and their like may make, unless the data has more rows
 
@@ -64,10 +64,9 @@ def aligned(context: Context, call: Node, arrays: Sequence[Floats]) -> Sequence[
     shapes = {array.shape for array in arrays if array.shape != (1,)}
     if len(shapes) <= 1:
         return arrays
-    if not context.bound:  # an inline function's parameters broadcast as they are
-        n = common_length(context, call, [len(array) for array in arrays])
-        rank = max(array.ndim for array in arrays)
-        arrays = [np.resize(x, n).reshape(n, *[1] * (rank - 1)) if x.ndim == 1 else x for x in arrays]
+    n = common_length(context, call, [len(array) for array in arrays])
+    rank = max(array.ndim for array in arrays)
+    arrays = [np.resize(x, n).reshape(n, *[1] * (rank - 1)) if x.ndim == 1 else x for x in arrays]
     try:
         return np.broadcast_arrays(*arrays)
     except ValueError:
@@ -98,8 +97,7 @@ def concatenate(values: Sequence[Value]) -> Value:
         for part in map(as_coded, values):
             codes.append(np.where(part.codes < 0, -1, part.codes + len(labels)))
             labels += part.levels
-        text: Text = make_text(labels, np.concatenate(codes))
-        return text
+        return make_text(labels, np.concatenate(codes))
     arrays = [value.values if isinstance(value, Logical | Matrix) else value for value in values]
     joined = np.concatenate([np.empty(0), *(np.ravel(np.asarray(array), order="F") for array in arrays)])
     return Logical(joined) if values and all(isinstance(value, Logical) for value in values) else joined

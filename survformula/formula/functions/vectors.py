@@ -1,6 +1,7 @@
 """Making vectors, matrices and strings."""
 
 import re
+from collections.abc import Callable
 
 import numpy as np
 
@@ -20,6 +21,12 @@ from survformula.formula.labels import quoted
 from survformula.formula.nodes import Call, Name, Node
 from survformula.formula.values import Logical, Matrix, Value, as_coded, cross, make_text, take
 
+_STRING_EDITS: dict[str, Callable[[str], str]] = {
+    "tolower": str.lower,
+    "toupper": str.upper,
+    "trimws": str.strip,
+}
+
 
 def _combine(context: Context, call: Call) -> Value:
     values = [context.value(node) for _, node in call.args]
@@ -36,11 +43,7 @@ def _bind(context: Context, call: Call) -> Value:
         value, array = context.value(node), context.floats(node)
         if isinstance(value, Matrix):
             blocks.append(array.T if by_row else array)
-            names += (
-                [""] * len(array)
-                if by_row
-                else [name or "" if not suffix else suffix for suffix in value.names]
-            )
+            names += [""] * len(array) if by_row else [suffix or name or "" for suffix in value.names]
         else:
             blocks.append(array.reshape(-1, 1))
             names.append(name or (node.name if isinstance(node, Name) else ""))
@@ -158,11 +161,10 @@ def _paste(context: Context, call: Call, args: Arguments) -> Value:
     return make_text(crossed.levels, crossed.codes)
 
 
-@builtin("tolower toupper trimws", "x")
-def _recase(context: Context, call: Call, args: Arguments) -> Value:
+@builtin(" ".join(_STRING_EDITS), "x")
+def _edited(context: Context, call: Call, args: Arguments) -> Value:
     text = as_coded(context.value(args["x"]))
-    change = {"tolower": str.lower, "toupper": str.upper, "trimws": str.strip}[call.function]
-    return make_text(map(change, text.levels), text.codes)
+    return make_text(map(_STRING_EDITS[call.function], text.levels), text.codes)
 
 
 @builtin("substr", "x start stop", 3)
