@@ -23,7 +23,7 @@ class FollowUp(NamedTuple):
 
     start: Floats
     stop: Floats
-    enters_late: Bools
+    enters: Bools
     censored: Bools
     of_interest: Bools
     competing: Bools
@@ -58,9 +58,10 @@ def extend_rows(follow_up: FollowUp, strata: Ints, columns: int) -> Extended:
     ``columns`` is the width of the table that the caller will build.
     """
     order = np.argsort(strata, kind="stable")
+    delayed = bool(follow_up.start[follow_up.enters].max() > follow_up.stop.min())
     plans, segments = [], 0
     for rows in np.split(order, np.flatnonzero(np.diff(strata[order])) + 1):
-        plans.append(_plan(FollowUp(*(part[rows] for part in follow_up)), rows, segments))
+        plans.append(_plan(FollowUp(*(part[rows] for part in follow_up)), rows, segments, delayed))
         segments += len(plans[-1].segment_start)
     plan = _Plan(*map(np.concatenate, zip(*plans, strict=True)))
     counts = plan.last - plan.first + 1
@@ -79,14 +80,15 @@ def extend_rows(follow_up: FollowUp, strata: Ints, columns: int) -> Extended:
     return Extended(np.repeat(plan.rows, counts), repeat, start, stop, weight)
 
 
-def _plan(data: FollowUp, rows: Ints, segments_before: int) -> _Plan:
-    breaks, log_observed, restarts = _chance_of_being_observed(data)
+def _plan(data: FollowUp, rows: Ints, segments_before: int, delayed: bool) -> _Plan:
+    breaks, log_observed, restarts = _chance_of_being_observed(data, delayed)
     ends = np.append(breaks, data.stop.max())
     own = np.searchsorted(breaks, data.stop, side="left")
     needed = np.unique(own[data.of_interest])
     if data.competing.any() and len(needed) and restarts[own[data.competing].min()] < restarts[needed[-1]]:
+        entry = breaks[np.searchsorted(restarts, restarts[needed[-1]]) - 1]
         raise DataError(
-            f"Nobody is at risk just before the entry at time {breaks[np.argmax(restarts) - 1]:g}, so the "
+            f"Nobody is at risk just before the entry at time {entry:g}, so the "
             "weights of those with an earlier competing event are not defined. Start follow-up later."
         )
     first = np.where(data.competing, np.searchsorted(needed, own, side="right"), len(needed))
@@ -102,16 +104,23 @@ def _plan(data: FollowUp, rows: Ints, segments_before: int) -> _Plan:
     )
 
 
-def _chance_of_being_observed(data: FollowUp) -> tuple[Floats, Floats, Ints]:
-    """The times at which G H changes; its log on each segment; how often the risk set has emptied."""
-    censorings, entries = data.stop[data.censored], data.start[data.enters_late]
-    breaks, position = np.unique(np.concatenate([censorings, entries]), return_inverse=True)
-    leaving = np.bincount(position[: len(censorings)], minlength=len(breaks))
-    joining = np.bincount(position[len(censorings) :], minlength=len(breaks))
+def _chance_of_being_observed(data: FollowUp, delayed: bool) -> tuple[Floats, Floats, Ints]:
+    """The times at which G H changes; its log on each segment; how often the risk set has emptied.
+
+    H counts only if entry is ``delayed``, that is, if someone enters after another has left.
+    """
+    censorings, entries = np.sort(data.stop[data.censored]), np.sort(data.start[data.enters])
+    breaks = np.union1d(censorings, entries) if delayed else np.unique(censorings)
+    leaving, joining = (
+        np.searchsorted(times, breaks, side="right") - np.searchsorted(times, breaks)
+        for times in (censorings, entries)
+    )
     after = np.searchsorted(np.sort(data.start), breaks, side="right")
     after -= np.searchsorted(np.sort(data.stop), breaks, side="right")
     staying = after - joining
     # G falls by staying / (staying + leaving), and H rises by (staying + joining) / staying.
-    step = np.divide(after, staying + leaving, out=np.ones(len(breaks)), where=staying > 0)
+    step = np.divide(
+        after if delayed else staying, staying + leaving, out=np.ones(len(breaks)), where=staying > 0
+    )
     restarts = np.cumsum((staying == 0) & (joining > 0))
     return breaks, np.append(0.0, np.cumsum(np.log(step))), np.append(0, restarts)

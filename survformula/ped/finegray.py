@@ -64,12 +64,11 @@ def _follow_up(sample: Sample, cause: int) -> FollowUp:
     if start is None:
         earliest = stop.min()
         start = np.full(sample.n, 0.0 if earliest > 0 else 2 * earliest - 1)
-        enters_late, is_last = np.zeros(sample.n, dtype=bool), np.ones(sample.n, dtype=bool)
+        is_first = is_last = np.ones(sample.n, dtype=bool)
     else:
         is_first, is_last = _ends_of_subjects(sample, start)
-        enters_late = is_first & (start >= stop.min())
     competing = (event != 0) & (event != cause)
-    return FollowUp(start, stop, enters_late, is_last & (event == 0), event == cause, competing)
+    return FollowUp(start, stop, is_first, is_last & (event == 0), event == cause, competing)
 
 
 def _ends_of_subjects(sample: Sample, start: Floats) -> tuple[Bools, Bools]:

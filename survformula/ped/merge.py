@@ -72,8 +72,9 @@ def merge_frames(
         for text in (given if isinstance(given, list | tuple) else [given])
     ]
     ids = _column(evaluator.table, id, "data2")
-    is_first = "tmerge" not in base.frame.attrs
-    roles = _first_roles(base, id, settings) if is_first else _later_roles(base, span, settings)
+    earlier = _remembered_roles(base)
+    is_first = earlier is None
+    roles = _first_roles(base, id, settings) if earlier is None else _later_roles(earlier, span, settings)
     base_ids = _column(base, id if is_first else roles.idname, "data1")
     base_subject, subject = match_ids(base_ids, ids, id)
     if is_first:
@@ -171,15 +172,23 @@ def _first_roles(base: Table, id: str, settings: Mapping[str, Any]) -> Roles:
     return roles
 
 
-def _later_roles(base: Table, span: tuple[Any, Any], settings: Mapping[str, Any]) -> Roles:
+def _remembered_roles(base: Table) -> Roles | None:
+    """The roles of the columns that are left, if ``base`` is still the result of an earlier call."""
+    if "tmerge" not in base.frame.attrs:
+        return None
     roles = Roles(**json.loads(base.frame.attrs["tmerge"]))
+    roles.events = [name for name in roles.events if name in base]
+    roles.covariates = [name for name in roles.covariates if name in base]
+    return roles if roles.tstartname in base or roles.tstopname in base else None
+
+
+def _later_roles(roles: Roles, span: tuple[Any, Any], settings: Mapping[str, Any]) -> Roles:
     renamed = [key for key in _NAME_OPTIONS if settings.get(key, getattr(roles, key)) != getattr(roles, key)]
     if renamed or any(end is not None for end in span):
         raise ArgumentError(
             "tstart=, tstop= and the names of the id and time columns belong to the first call of tmerge(), "
             "but data1 is the result of one. To start afresh, clear data1.attrs."
         )
-    roles.events, roles.covariates = ([n for n in ns if n in base] for ns in (roles.events, roles.covariates))
     return roles
 
 
