@@ -48,7 +48,7 @@ def build_ped(request: Request, cut: ArrayLike | None, max_time: float | None) -
     rows = kept[pieces.row]
 
     columns = {request.id: frames.take_rows(_ids(request), rows), **_interval_columns(pieces, status, cuts)}
-    columns |= {name: frames.take_rows(column, rows) for name, column in covariates.items()}
+    columns |= frames.repeat_rows(covariates, rows)
     for carried in concurrent:
         columns |= carried.columns(rows, columns["tend"])
     windows = tuple(term.window_at(cuts) for term in cumulative)

@@ -41,8 +41,7 @@ def finegray_frame(
     rows = new.row if sample.n == table.n else np.arange(table.n)[sample.rows][new.row]
     weight = new.weight if sample.weights is None else new.weight * sample.weights[new.row]
     values = (new.start, new.stop, follow_up.of_interest.astype(np.int64)[new.row], weight, new.repeat)
-    columns = {name: frames.take_rows(column, rows) for name, column in old.items()}
-    return frames.assemble(columns | dict(zip(new_names, values, strict=False)))
+    return frames.assemble(frames.repeat_rows(old, rows) | dict(zip(new_names, values, strict=False)))
 
 
 def _cause(etype: object, states: tuple[str, ...], name: str) -> int:

@@ -103,6 +103,16 @@ def take_rows(column: pd.Series, rows: Ints, fill: bool = False) -> pd.Series:
     return pd.Series(values, dtype=object if column.dtype == object else None, copy=False)
 
 
+def repeat_rows(columns: Mapping[str, pd.Series], rows: Ints) -> dict[str, Any]:
+    """Columns at the given positions, for ``assemble``; plain numbers skip the cost of a Series."""
+    return {
+        name: column.to_numpy()[rows]
+        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub"
+        else take_rows(column, rows)
+        for name, column in columns.items()
+    }
+
+
 def assemble(columns: Mapping[str, Any]) -> pd.DataFrame:
     """A frame of freshly made columns, without copying them."""
     return pd.DataFrame(columns, copy=False)

@@ -22,7 +22,7 @@ from survformula.formula.exposure_tables import match_ids, some_ids
 from survformula.formula.nodes import Name
 from survformula.formula.parser import parse_expression
 from survformula.formula.table import Table
-from survformula.ped.frames import assemble, refuse_clashes, take_rows
+from survformula.ped.frames import assemble, refuse_clashes, repeat_rows, take_rows
 from survformula.ped.merge_operations import (
     EVENTS,
     Operation,
@@ -88,7 +88,8 @@ def merge_frames(
     limit_table(len(rows.source), len(base.names) + len(rows.changed), "Merge fewer columns.")
     new = {roles.tstartname: rows.spells.start, roles.tstopname: rows.spells.stop, **rows.changed}
     old = {name: base.series(name) for name in base.names} | {roles.idname: base_ids}
-    frame = assemble({name: None if name in new else take_rows(old[name], rows.source) for name in old} | new)
+    copies = repeat_rows({name: column for name, column in old.items() if name not in new}, rows.source)
+    frame = assemble(dict.fromkeys(old) | copies | new)
     frame.attrs = {"tmerge": json.dumps(asdict(roles)), "tcount": counts}
     return frame
 

@@ -69,13 +69,14 @@ def split_frame(
     if names.added is not None:
         extra.append((names.added, ~pieces.last))
     overwritten = own.intersection(name for name, _ in new)
+    copies = {name: column for name, column in old.items() if name not in overwritten}
     frames.refuse_clashes(
-        [*(name for name in old if name not in overwritten), *(name for name, _ in new + extra)],
+        [*copies, *(name for name, _ in new + extra)],
         "Choose another name with start=, end=, event=, episode= or added=.",
     )
-    rows = kept[pieces.row]
-    columns = {name: None if name in overwritten else frames.take_rows(old[name], rows) for name in old}
-    return frames.assemble(columns | dict(new + extra))
+    return frames.assemble(
+        dict.fromkeys(old) | frames.repeat_rows(copies, kept[pieces.row]) | dict(new + extra)
+    )
 
 
 def _subset(request: Request, formula: Formula, evaluator: Evaluator) -> Ints:
