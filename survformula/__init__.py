@@ -5,7 +5,8 @@ from typing import Any
 
 _HOMES = {
     "errors": "SurvFormulaError FormulaError DataError ArgumentError SurvFormulaWarning",
-    "api.fitters": "coxph pem pamm gcm clogit model_matrix",
+    "api.fitters": "coxph pem pamm gcm model_matrix",
+    "api.clogit": "clogit",
     "api.fit": "Fit",
     "api.survreg": "survreg",
     "api.survfit": "survfit basehaz",
@@ -20,7 +21,8 @@ _HOMES = {
     "api.ped": "as_ped int_info make_newdata gg_laglead",
     "api.ped_predictions": "add_hazard add_cumu_hazard add_surv_prob add_term add_cif",
     "api.reshape": "surv_split tmerge finegray",
-    "simulation": "simulate",
+    "simulation": "simulate cumulative_effect",
+    "terms.base": "Term Columns",
 }
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import cache
 from inspect import Parameter, signature
+from numbers import Number
 from typing import Any
 
 from survformula.errors import caller_frame
@@ -20,6 +21,15 @@ def variable_name(value: object, fallback: str) -> str:
     return fallback
 
 
+def setting_text(value: object) -> str:
+    """An option as it might have been typed."""
+    if isinstance(value, str):
+        return f'"{value}"'
+    if isinstance(value, Number | None) or (isinstance(value, list | tuple) and len(str(value)) < 60):
+        return str(value)
+    return variable_name(value, "<function>" if callable(value) else "<array>")
+
+
 def argument_texts(
     function: Callable[..., Any],
     request: Request,
@@ -34,8 +44,8 @@ def argument_texts(
             texts[name] = value if isinstance(value, str) else variable_name(value, "<array>")
     defaults = _parameters(function)
     for name, value in settings.items():
-        if value != defaults[name].default:
-            texts[name] = f'"{value}"' if isinstance(value, str) else str(value)
+        if not (isinstance(value, str | int | float | None) and value == defaults[name].default):
+            texts[name] = setting_text(value)
     return texts
 
 

@@ -8,7 +8,7 @@ else is `Pointwise`, and is evaluated a tile of rows and times at once.
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Protocol, Self
+from typing import ClassVar, Protocol, Self
 
 import numpy as np
 
@@ -32,6 +32,8 @@ class TimeBasis(Protocol):
 
 class Block(ABC):
     """Columns of the design, for any of its rows at any time."""
+
+    varies: ClassVar[bool] = True
 
     @property
     @abstractmethod
@@ -63,6 +65,10 @@ class Block(ABC):
     def minus(self, reference: "Block") -> "Block":
         """The columns less those of the first row of a block of the same term."""
 
+    def less(self, other: "Block") -> "Block":
+        """The columns less those of the same rows of another block of the same term."""
+        return _Difference(self, other, by_row=True)
+
 
 @dataclass(frozen=True, eq=False)
 class RowFactor(Block):
@@ -77,9 +83,15 @@ class RowFactor(Block):
         assert isinstance(reference, RowFactor)
         return replace(self, values=self.values - reference.values[:1])
 
+    def less(self, other: Block) -> Self:
+        assert isinstance(other, RowFactor)
+        return replace(self, values=self.values - other.values)
+
 
 class Fixed(RowFactor):
     """Columns that do not vary in time."""
+
+    varies = False
 
     @property
     def size(self) -> int:
@@ -132,20 +144,21 @@ class Pointwise(Block):
 class _Difference(Pointwise):
     block: Block
     reference: Block
+    by_row: bool = False
 
     @property
     def size(self) -> int:
         return self.block.size
 
     def pairs(self, rows: Ints, times: Floats) -> Floats:
-        distinct, where = np.unique(times, return_inverse=True)
-        return self.block.pairs(rows, times) - self.reference.grid(ONLY_ROW, distinct)[0, where]
+        return self.block.pairs(rows, times) - self.reference.pairs(rows * self.by_row, times)
 
     def grid(self, rows: Ints, times: Floats) -> Floats:
-        return self.block.grid(rows, times) - self.reference.grid(ONLY_ROW, times)
+        return self.block.grid(rows, times) - self.reference.grid(rows if self.by_row else ONLY_ROW, times)
 
     def log_hazard(self, rows: Ints, times: Floats, coef: Floats) -> Floats:
-        return self.block.log_hazard(rows, times, coef) - self.reference.log_hazard(ONLY_ROW, times, coef)
+        reference = self.reference.log_hazard(rows if self.by_row else ONLY_ROW, times, coef)
+        return self.block.log_hazard(rows, times, coef) - reference
 
     def breaks(self, times: Floats) -> Floats | None:
         return self.block.breaks(times)

@@ -115,7 +115,7 @@ class ExactEvaluation(PartialEvaluation):
         super().__init__(likelihood, coef, offset)
         self._tied = likelihood.tied
         self.loglik += float(likelihood.deaths[self._tied] @ np.log(self._total[self._tied]))
-        self._tied_gradient = self._tied[likelihood.event_nodes] @ likelihood.events.columns()
+        self._tied_gradient: Floats = self._tied[likelihood.event_nodes] @ likelihood.events.columns()
         self._tied_information = np.zeros((likelihood.size, likelihood.size))
         for batch in likelihood.batches:
             self._add(batch)

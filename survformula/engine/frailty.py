@@ -32,7 +32,7 @@ def _excess(point: GroupedPoint, events: Floats) -> float:
         head = -point.covariance @ (pull @ point.response)
         move = point.extended(head)
         move[len(head) :] += point.solve_groups(pull)
-        excess -= point.log_determinant_slope(move, np.sqrt(move[len(head) :] @ pull) + 1e-8)
+        excess -= point.log_determinant_slope(move, float(np.sqrt(move[len(head) :] @ pull)) + 1e-8)
     return excess
 
 

@@ -16,7 +16,7 @@ from survformula.engine.coordinates import Coordinates
 from survformula.engine.likelihood import Derivatives, Evaluation, Likelihood
 from survformula.engine.linalg import invert, invert_free
 from survformula.engine.penalties import Groups
-from survformula.engine.range_sums import Scatter
+from survformula.engine.range_sums import sum_by_group
 from survformula.engine.sweep import weighted
 
 # Beyond this many rows x groups, each group's share of the risk sets is taken as constant in time.
@@ -100,9 +100,7 @@ class GroupedPoint(Point):
         self.value -= cost
 
     def _by_group(self, columns: Floats) -> Floats:
-        codes = self.groups.codes
-        scatter = Scatter(codes, np.arange(len(codes)), (self.groups.count, len(codes)))
-        return scatter.add_entries(columns, np.ones(len(codes)))
+        return sum_by_group(self.groups.codes, columns, self.groups.count)
 
     @cached_property
     def _sums(self) -> tuple[Floats, Floats, Floats]:

@@ -28,6 +28,7 @@ class Penalty:
     rule: Literal["reml", "fixed", "df", "aic"] = "reml"
     target: float = 0.0
     first: int = 0
+    label: str = ""
 
     @property
     def columns(self) -> slice:
@@ -52,11 +53,15 @@ class Groups:
     """
 
     codes: Ints
-    count: int
+    levels: tuple[str, ...]
     distribution: Literal["gamma", "gaussian"]
     rule: Literal["fixed", "df", "marginal", "reml", "laplace"]
     target: float = 0.0
     exact: bool = False
+
+    @property
+    def count(self) -> int:
+        return len(self.levels)
 
     def penalty(self, effects: Floats, variance: float) -> tuple[float, Floats, Floats]:
         """Its value, gradient and the diagonal of its Hessian."""

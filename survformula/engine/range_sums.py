@@ -9,6 +9,7 @@ halves are running sums within blocks of that size.
 
 import copy
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -40,7 +41,7 @@ class Scatter:
         """The same with a `scale` for each entry of the matrix."""
         matrix = copy.copy(self._matrix)
         matrix.data = scale if self._values is None else scale * self._values
-        return (matrix @ columns).reshape(matrix.shape[0], -1)
+        return (matrix @ columns).reshape(matrix.shape[0], *columns.shape[1:])
 
     @cached_property
     def _transposed(self) -> Floats:
@@ -48,12 +49,18 @@ class Scatter:
 
     def hand_out(self, columns: Floats) -> Floats:
         """For each row, the sum of its slots' `columns`."""
-        return (self._transposed @ columns).reshape(self._matrix.shape[1], -1)
+        return (self._transposed @ columns).reshape(self._matrix.shape[1], columns.shape[1])
+
+
+def sum_by_group(codes: Ints, columns: Floats, count: int | None = None) -> Floats:
+    """The sum of each group's rows, for groups numbered from 0."""
+    scatter = Scatter(codes, np.arange(len(codes)), (count or int(codes.max()) + 1, len(codes)))
+    return scatter.add_entries(columns, np.ones(len(codes)))
 
 
 def _running(values: Floats, bounds: list[int]) -> None:
     """Running sums within each segment, in place, in runs short enough to stay in the cache."""
-    for begin, end in zip(bounds, bounds[1:], strict=False):
+    for begin, end in pairwise(bounds):
         for low in range(begin, end, _RUN_LENGTH):
             run = values[max(low - 1, begin) : min(low + _RUN_LENGTH, end)]
             np.add.accumulate(run, axis=0, out=run)

@@ -29,6 +29,10 @@ class FollowUp:
         return len(self.stop)
 
     @property
+    def stratum_codes(self) -> Ints:
+        return np.zeros(self.n, dtype=np.int64) if self.strata is None else self.strata.astype(np.int64)
+
+    @cached_property
     def counted(self) -> Bools:
         """The events that count: one of weight 0 makes no node and no tie."""
         return self.event if self.weights is None else self.event & (self.weights > 0)
@@ -81,13 +85,9 @@ class RiskSets:
         return np.concatenate([[0], (self.strata[1:] != self.strata[:-1]).nonzero()[0] + 1, [self.size]])
 
 
-def _strata_of(rows: FollowUp) -> Ints:
-    return np.zeros(rows.n, dtype=np.int64) if rows.strata is None else rows.strata.astype(np.int64)
-
-
 def at_event_times(rows: FollowUp) -> RiskSets:
     """The risk sets of a partial likelihood, for sorted rows. An event's node is `last - 1`."""
-    strata = _strata_of(rows)
+    strata = rows.stratum_codes
     fresh = np.ones(rows.n, dtype=bool)
     fresh[1:] = rows.stop[1:] != rows.stop[:-1]
     if rows.strata is not None:
@@ -166,7 +166,7 @@ def over_pieces(rows: FollowUp, pieces: Pieces, with_events_only: bool = False) 
     cuts, count, points = pieces.cuts, pieces.count, pieces.points
     start = np.full(rows.n, cuts[0]) if rows.start is None else np.clip(rows.start, cuts[0], cuts[-1])
     stop = np.clip(rows.stop, cuts[0], cuts[-1])
-    base = _strata_of(rows) * count
+    base = rows.stratum_codes * count
     leaves = pieces.containing(stop)
     enters = np.minimum(cuts.searchsorted(start, side="right") - 1, count - 1)
     keys = np.unique((base + leaves)[rows.counted]) if with_events_only else np.arange(base.max() + count)

@@ -13,6 +13,7 @@ from survformula.engine.linalg import independent_columns
 from survformula.engine.newton import Maximum, maximise
 from survformula.engine.objective import GroupedPoint, Objective, Point
 from survformula.engine.penalties import Groups, Penalty, diagonalise
+from survformula.engine.range_sums import sum_by_group
 from survformula.engine.smoothing import Smoothing
 from survformula.errors import DataError
 
@@ -34,6 +35,7 @@ class GroupEffects:
     variances: Floats  # of the estimates
     variance: float  # of the distribution
     df: float
+    response: Floats  # minus their change for a unit change in each coefficient
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +50,8 @@ class Estimate:
         V S V, if anything is penalised: V less this is the sampling variance V H V.
     edf
         The diagonal of V H; its sum over a term is the term's effective degrees of freedom.
+    reference_df
+        The diagonal of 2 V H - V H V H, which mgcv's tests use.
     start_loglik, start
         The likelihood where the solver began.
     """
@@ -56,6 +60,7 @@ class Estimate:
     covariance: Floats
     shrinkage: Floats | None
     edf: Floats
+    reference_df: Floats
     aliased: Bools
     infinite: Bools
     loglik: float
@@ -133,8 +138,8 @@ def solve(problem: Problem) -> tuple[Estimate, Evaluation]:
     point, smoothing = _first_point(problem)
     start_loglik, start = point.evaluation.loglik, point.evaluation.derivatives
     penalised = np.zeros(problem.likelihood.size, dtype=bool)
-    for run in (*problem.penalties, *problem.products):
-        penalised[run.columns] = True
+    for run in [one.columns for one in problem.penalties] + [one.columns for one in problem.products]:
+        penalised[run] = True
     aliased = ~point.objective.free & ~penalised
 
     def climb(point: Point, tolerance: float = 1e-16) -> Maximum[Point]:
@@ -161,7 +166,11 @@ def _estimate(
         edf[run.first] -= 1
     shrinkage, groups = (covariance * objective.penalty) @ covariance if len(weights) else None, None
     if isinstance(point, GroupedPoint):
-        groups = GroupEffects(best.where[len(where) :], point.effect_variances, objective.variance, point.df)
+        response = point.solve_groups(
+            sum_by_group(point.groups.codes, point.evaluation.row_curvature().cross, point.groups.count)
+        )
+        effects = best.where[len(where) :]
+        groups = GroupEffects(effects, point.effect_variances, objective.variance, point.df, response)
         spread = point.response @ covariance
         shrinkage = (0 if shrinkage is None else shrinkage) + spread.T @ (spread * point.bend[:, None])
     coef, jacobian = objective.coordinates.coefficients(where), objective.coordinates.jacobian(where)
@@ -173,6 +182,7 @@ def _estimate(
         covariance=covariance,
         shrinkage=shrinkage,
         edf=edf,
+        reference_df=objective.free - objective.penalty * (point.covariance**2 @ objective.penalty),
         aliased=aliased,
         infinite=_infinite(best, jacobian, coef, start),
         loglik=point.evaluation.loglik,

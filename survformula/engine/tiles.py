@@ -107,14 +107,16 @@ class Tiling:
     def _cover(self, rows: Ints, low: int, high: int) -> Iterator[Tile]:
         rows = rows[(self._low[rows] < high) & (self._high[rows] > low)]
         piece, next_piece = self._bounds.searchsorted([low + 1, high])
-        if len(rows) * (high - low) > _LEAF_CELLS and high - low > _SHORT_RUN:
-            if self._smooth and piece == next_piece:
-                whole = (self._sets.first[rows] <= low) & (self._sets.last[rows] >= high)
-                share = (high - low) / (self._bounds[piece] - self._bounds[piece - 1])
-                yield from self._interpolated(
-                    rows[whole], low, high, int(share > 1 / 64) + int(share > 1 / 4)
-                )
-                rows = rows[~whole]
+        if (
+            self._smooth
+            and piece == next_piece
+            and len(rows) * (high - low) > _LEAF_CELLS
+            and high - low > _SHORT_RUN
+        ):
+            whole = (self._sets.first[rows] <= low) & (self._sets.last[rows] >= high)
+            share = (high - low) / (self._bounds[piece] - self._bounds[piece - 1])
+            yield from self._interpolated(rows[whole], low, high, int(share > 1 / 64) + int(share > 1 / 4))
+            rows = rows[~whole]
         if len(rows) * (high - low) <= _LEAF_CELLS or high - low <= max(_SHORT_RUN, self._step):
             yield from self._exact(rows, low, high)
             return

@@ -16,7 +16,7 @@ from survformula.formula.scope import Scope, copy_data, is_data, take_data
 from survformula.formula.table import Table, as_tables
 from survformula.formula.values import Rows
 
-_ROW_ARGUMENTS = ("weights", "subset", "cluster", "id")
+ROW_ARGUMENTS = ("weights", "subset", "cluster", "id")
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ class Request:
                 "It comes first, and the data second."
             )
         tables = as_tables(data)
-        given = zip(_ROW_ARGUMENTS, (weights, subset, cluster, id), strict=True)
+        given = zip(ROW_ARGUMENTS, (weights, subset, cluster, id), strict=True)
         return cls(formula, tables, Scope.of_caller(), *(_checked(*pair, tables[0].n) for pair in given))
 
     @cached_property
@@ -73,7 +73,7 @@ class Request:
     def resampled(self, rows: Rows) -> Request:
         """The same request on the given rows of the subjects' table."""
         subjects, *others = self.tables
-        arrays = {name: take_data(getattr(self, name), rows, subjects.n) for name in _ROW_ARGUMENTS}
+        arrays = {name: take_data(getattr(self, name), rows, subjects.n) for name in ROW_ARGUMENTS}
         tables = [subjects.take(rows), *others]
         return replace(self, tables=tables, scope=self.scope.take(rows, subjects.n), **arrays)
 

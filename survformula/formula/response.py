@@ -141,6 +141,9 @@ def _events(node: Node, evaluator: Evaluator, as_states: bool) -> tuple[Floats, 
     if isinstance(value, Logical):
         return status, ()
     shifted = evaluator.remember("coded 1/2", node, lambda: bool((status == 2).any()))
+    # New rows with a status of 0 are censored under any coding; with a 1 beside it, they are coded 0/1.
+    if shifted and not evaluator.learning and (status == 0).any() and not (status == 2).any():
+        shifted = False
     event = status - 1 if shifted else status
     if ((event != 0) & (event != 1) & (event == event)).any():
         codes = listing([number_label(code) for code in np.unique(status[~np.isnan(status)])[:50]])

@@ -105,10 +105,16 @@ class Scope:
         """Let go of the caller's frame, keeping what was looked up."""
         self._live = ()
 
-    def reopened(self) -> Scope:
-        """A scope with the values kept so far, and the present caller's behind them."""
+    def reopened(self, stale_rows: int | None = None) -> Scope:
+        """A scope with the values kept so far, and the present caller's behind them.
+
+        Values with ``stale_rows`` rows belong to data that is being replaced, and are looked up afresh.
+        """
         scope = Scope.of_caller()
-        scope._values, scope._functions = dict(self._values), dict(self._functions)
+        scope._functions = dict(self._functions)
+        scope._values = {
+            name: x for name, x in self._values.items() if getattr(x, "shape", ())[:1] != (stale_rows,)
+        }
         return scope
 
     def take(self, rows: Rows, n: int) -> Scope:

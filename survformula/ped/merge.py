@@ -149,7 +149,7 @@ def _checked_options(options: Mapping[str, Any]) -> dict[str, Any]:
     delay = settings.get("delay", 0)
     if not isinstance(delay, int | float | np.number) or not 0 <= float(delay) < np.inf:
         raise ArgumentError(f"The option delay must be a number, 0 or more, not {delay!r}.")
-    if np.ndim(settings.get("tdcstart")):
+    if np.ndim(settings.get("tdcstart", 0)):
         raise ArgumentError("The option tdcstart must be a single value.")
     return settings
 
@@ -163,7 +163,8 @@ def _column(table: Table, name: str, described: str) -> pd.Series:
 
 
 def _first_roles(base: Table, id: str, settings: Mapping[str, Any]) -> Roles:
-    roles = Roles(**{"idname": id} | {key: settings[key] for key in _NAME_OPTIONS if key in settings})
+    names: dict[str, Any] = {"idname": id} | {key: settings[key] for key in _NAME_OPTIONS if key in settings}
+    roles = Roles(**names)
     taken = [name for name in base.names if name not in (id, roles.tstartname)]
     refuse_clashes(
         [*taken, roles.idname, roles.tstartname, roles.tstopname],

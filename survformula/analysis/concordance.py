@@ -1,0 +1,65 @@
+"""The concordance of a fit with its own data or with new data."""
+
+from typing import Any
+
+import numpy as np
+
+from survformula.analysis.outcomes import read_outcomes
+from survformula.analysis.prediction import RelativeHazard, row_offsets
+from survformula.arrays import Floats, Ints
+from survformula.engine.concordance import Concordance, concordance, varying_concordance
+from survformula.errors import ArgumentError, DataError
+from survformula.models.fitted import Fitted
+
+# A time-varying concordance compares every row at every event time.
+_CHEAP_CELLS = 50_000_000
+_CHEAP_TIMES = 100
+
+
+def is_cheap(fitted: Fitted) -> bool:
+    """Whether the concordance costs little beside the fit."""
+    if not any(block.varies for block in fitted.design.blocks):
+        return True
+    rows = fitted.design.episodes.follow_up
+    times = np.unique(rows.stop[rows.event])
+    at_risk = times.searchsorted(rows.stop, "right") - (
+        0 if rows.start is None else times.searchsorted(rows.start)
+    )
+    return len(times) <= _CHEAP_TIMES or 2 * at_risk.sum() <= _CHEAP_CELLS
+
+
+def fit_concordance(
+    fitted: Fitted, newdata: Any = None, timewt: str = "n", ymax: float | None = None, with_se: bool = True
+) -> Concordance:
+    """Pairs are compared within strata, by their hazards at the earlier one's event."""
+    design, model = fitted.design, fitted.model
+    if design.sample.response.lower is not None:
+        raise ArgumentError(
+            "A concordance needs each row's event time, and the response is interval-censored."
+        )
+    if newdata is None:
+        episodes, groups, effects = design.episodes, design.groups, fitted.estimate.groups
+        rows, known = episodes.follow_up, None
+        offsets = np.zeros(rows.n) if design.offset is None else design.offset
+        offsets = offsets if groups is None or effects is None else offsets + effects.effects[groups.codes]
+        hazard = RelativeHazard(fitted, design.blocks, offsets, centred=False)
+        clusters = model.independent_rows
+        cluster = episodes.owner if clusters is None else episodes.spread(clusters)
+    else:
+        outcomes = read_outcomes(fitted, newdata)
+        rows, known, cluster = outcomes.follow_up.take(outcomes.known), outcomes.known, None
+        hazard = RelativeHazard(
+            fitted, outcomes.rows.blocks, row_offsets(fitted, outcomes.rows), centred=False
+        )
+        if not rows.event.any():
+            raise DataError("newdata has no complete row with an event, so no pair can be compared.")
+    options: dict[str, Any] = {"start": rows.start, "strata": rows.strata, "weights": rows.weights}
+    options |= {"cluster": cluster, "timewt": timewt, "ymax": ymax, "with_se": with_se}
+    if not hazard.varying:
+        risk = hazard.fixed if known is None else hazard.fixed[known]
+        return concordance(model.risk_sign * risk, rows.stop, rows.event, **options)
+
+    def risk_at(chosen: Ints, times: Floats) -> Floats:
+        return hazard(chosen if known is None else known[chosen], model.read_at(times))
+
+    return varying_concordance(risk_at, rows.stop, rows.event, **options)

@@ -1,0 +1,120 @@
+"""R's residuals of a Cox fit, for every hazard model."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from survformula.analysis.prediction import require_time, term_shares
+from survformula.arrays import Floats, Ints
+from survformula.engine.partial import PartialEvaluation
+from survformula.engine.range_sums import sum_by_group
+from survformula.engine.sweep import weighted as times_weights
+from survformula.errors import ArgumentError, choose
+from survformula.models.fitted import Fitted
+
+TYPES = ("martingale", "deviance", "score", "schoenfeld", "scaledsch", "dfbeta", "dfbetas", "partial")
+
+
+def observed_and_expected(fitted: Fitted) -> tuple[Floats, Floats]:
+    """Each row's count of events, and its cumulative hazard."""
+    episodes = fitted.design.episodes
+    if episodes.brackets is not None:
+        raise ArgumentError(
+            "An interval-censored row has no one time at which to total its hazard. "
+            'Use type="score" or "dfbeta".'
+        )
+    return episodes.summed(episodes.follow_up.event.astype(float)), episodes.summed(
+        fitted.evaluation.expected()
+    )
+
+
+def partial_evaluation(fitted: Fitted, what: str) -> PartialEvaluation:
+    if not isinstance(fitted.evaluation, PartialEvaluation):
+        raise ArgumentError(
+            f"{what} compare each event with its risk set, which needs an unspecified baseline. "
+            'Fit with coxph(), or pem() with baseline="interval"; or test a tv() term with anova().'
+        )
+    return fitted.evaluation
+
+
+def schoenfeld(fitted: Fitted) -> tuple[Ints, Floats]:
+    """The episodes that end in events, by stratum, time and row, with their residuals."""
+    rows, values = partial_evaluation(fitted, "Schoenfeld residuals").schoenfeld()
+    follow_up = fitted.design.episodes.follow_up
+    order = np.lexsort((follow_up.stop[rows], follow_up.stratum_codes[rows]))
+    return rows[order], values[order]
+
+
+def _by_event(fitted: Fitted, scaled: bool, weighted: bool) -> pd.DataFrame:
+    rows, values = schoenfeld(fitted)
+    follow_up = fitted.design.episodes.follow_up.take(rows)
+    values = times_weights(values, follow_up.weights if weighted else None)
+    if scaled:
+        values = values @ fitted.estimate.covariance * len(rows) + fitted.as_reported()[0]
+    return pd.DataFrame(values, pd.Index(follow_up.stop, name="time"), fitted.design.names)
+
+
+def _influence(fitted: Fitted, kind: str) -> Floats:
+    scores, reported = fitted.design.episodes.summed(fitted.scores()), fitted.model.reported
+    uncentring, covariance = fitted.uncentring, fitted.estimate.covariance
+    if kind == "score":
+        return (scores if uncentring is None else scores @ np.linalg.inv(uncentring))[:, reported]
+    change = covariance if uncentring is None else covariance @ uncentring.T
+    if kind == "dfbetas":
+        change = change / np.sqrt(fitted.as_reported(covariance)[1].diagonal())
+    return scores @ change[:, reported]
+
+
+def _groups(fitted: Fitted, collapse: Any) -> tuple[Ints, pd.Index]:
+    sample, table = fitted.design.sample, fitted.design.data.evaluator.table
+    if collapse is True:
+        if sample.id is not None:
+            return sample.id, pd.Index(sample.id_values)
+        if sample.cluster is None:
+            raise ArgumentError("collapse=True needs a fit with id= or cluster=. Name a column instead.")
+        return sample.cluster, pd.RangeIndex(sample.cluster.max() + 1)
+    labels = table.series(collapse) if isinstance(collapse, str) else pd.Series(collapse)
+    if len(labels) not in (table.n, sample.n):
+        raise ArgumentError(
+            f"collapse= has {len(labels):,} values. Give one for each of the {sample.n:,} rows."
+        )
+    labels = labels.iloc[sample.rows] if len(labels) == table.n else labels
+    return labels.factorize(sort=True, use_na_sentinel=False)
+
+
+def residuals(fitted: Fitted, kind: str, weighted: bool | None, collapse: Any) -> pd.Series | pd.DataFrame:
+    choose("type", kind, TYPES)
+    weighted = kind in ("dfbeta", "dfbetas") if weighted is None else weighted
+    collapsed = collapse is not None and collapse is not False
+    if kind in ("schoenfeld", "scaledsch"):
+        if collapsed:
+            raise ArgumentError("Schoenfeld residuals belong to events, so they cannot be collapsed by row.")
+        return _by_event(fitted, kind == "scaledsch", weighted)
+    design, names = fitted.design, None
+    if kind in ("score", "dfbeta", "dfbetas"):
+        values, names = _influence(fitted, kind), fitted.model.names[fitted.model.reported]
+    else:
+        values = np.column_stack(observed_and_expected(fitted))
+        if kind == "partial":
+            require_time(fitted, "A partial residual", "Plot fit.effect() instead.")
+            values = (
+                values[:, :1] - values[:, 1:] + term_shares(fitted, fitted.model.rows(), None, "sample")[0]
+            )
+            names = [term.label for term in design.terms]
+    index = design.sample.index
+    values = times_weights(values, design.sample.weights if weighted else None)
+    if collapsed:
+        codes, index = _groups(fitted, collapse)
+        values = sum_by_group(codes, values)
+    if names is not None:
+        return pd.DataFrame(values, index, names, copy=False)
+    observed, expected = values.T
+    martingale = observed - expected
+    if kind == "martingale":
+        return pd.Series(martingale, index, name=kind)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        saturated = np.where(observed > 0, observed * np.log(observed / expected), 0)
+    return pd.Series(
+        np.sign(martingale) * np.sqrt(2 * np.maximum(saturated - martingale, 0)), index, name=kind
+    )

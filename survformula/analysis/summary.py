@@ -1,0 +1,242 @@
+"""The numbers of a fit's summary."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from survformula.analysis.concordance import fit_concordance, is_cheap
+from survformula.analysis.inference import Test, chi_square_p, covariance_root, normal_p
+from survformula.analysis.smooth_tests import random_effect_test, smooth_test
+from survformula.arrays import Floats, Ints
+from survformula.engine.linalg import chi_square, invert, invert_free
+from survformula.engine.penalties import Penalty
+from survformula.models.fitted import Fitted
+
+
+@dataclass(frozen=True, eq=False)
+class NumberTable:
+    rows: list[str]
+    columns: list[str]
+    values: Floats
+
+
+def _table(columns: list[str], rows: dict[str, list[float]]) -> NumberTable:
+    return NumberTable(
+        list(rows), columns, np.array(list(rows.values()), dtype=float).reshape(-1, len(columns))
+    )
+
+
+class Summary:
+    """Each figure is computed when first asked for."""
+
+    def __init__(self, fitted: Fitted) -> None:
+        self.fitted, self.model, self.estimate = fitted, fitted.model, fitted.estimate
+        self.coef, covariance = fitted.as_reported()
+        self.se = np.sqrt(covariance.diagonal())
+        self.is_robust = self.model.clusters is not None
+
+    @cached_property
+    def _smooth_runs(self) -> dict[str, Penalty]:
+        """The runs of coefficients that mgcv would list as smooths, each with its penalties summed."""
+        runs: dict[int, Penalty] = {}
+        for one in (*self.model.baseline_penalties, *self.fitted.design.penalties(self.model.columns.start)):
+            if one.rule == "reml":
+                matrix = one.matrix / np.abs(one.matrix).max() + (
+                    runs[one.first].matrix if one.first in runs else 0
+                )
+                runs[one.first] = Penalty(matrix, first=one.first, label=one.label)
+        return {one.label: one for one in runs.values()}
+
+    @cached_property
+    def parametric(self) -> Ints:
+        """The reported coefficients that belong to no smooth."""
+        shown = np.zeros(len(self.coef), dtype=bool)
+        shown[self.model.reported] = True
+        for run in self._smooth_runs.values():
+            shown[run.columns] = False
+        return shown.nonzero()[0]
+
+    def _names(self, chosen: Ints) -> list[str]:
+        return [self.model.names[j] for j in chosen.tolist()]
+
+    def wald_table(self, chosen: Ints, ratios: bool = True) -> NumberTable:
+        coef, se = self.coef[chosen], self.se[chosen]
+        with np.errstate(all="ignore"):
+            z = coef / se
+            if not ratios:
+                labels, columns = ["Estimate", "Std. Error", "z value"], [coef, se, z]
+            elif self.is_robust:
+                naive = np.sqrt(self.fitted.as_reported(self.estimate.covariance)[1].diagonal())[chosen]
+                labels, columns = (
+                    ["coef", "exp(coef)", "se(coef)", "robust se", "z"],
+                    [coef, np.exp(coef), naive, se, z],
+                )
+            else:
+                labels, columns = ["coef", "exp(coef)", "se(coef)", "z"], [coef, np.exp(coef), se, z]
+        return NumberTable(self._names(chosen), [*labels, "Pr(>|z|)"], np.array([*columns, normal_p(z)]).T)
+
+    def ratio_table(self, multiplier: float, level: float) -> NumberTable:
+        coef, half = self.coef[self.parametric], multiplier * self.se[self.parametric]
+        ends = [f"{side} {f'{level:.4g}'.lstrip('0')}" for side in ("lower", "upper")]
+        with np.errstate(over="ignore"):
+            values = np.exp([coef, -coef, coef - half, coef + half]).T
+        return NumberTable(self._names(self.parametric), ["exp(coef)", "exp(-coef)", *ends], values)
+
+    def penalised_table(self) -> NumberTable:
+        """survival's table: a P-spline's line and the rest, a frailty's test, and each other coefficient."""
+        fitted, estimate, nothing = self.fitted, self.estimate, [np.nan] * 3
+        assert estimate.shrinkage is not None
+        sampling, rows = estimate.covariance - estimate.shrinkage, dict[str, list[float]]()
+
+        def add(label: str, contrast: Floats, run: slice) -> float:
+            value = float(contrast @ self.coef[run])
+            errors = [
+                np.sqrt(max(contrast @ matrix[run, run] @ contrast, 0))
+                for matrix in (fitted.covariance, sampling)
+            ]
+            rows[label] = [value, *errors, (value / errors[0]) ** 2 if errors[0] else np.nan, 1]
+            return rows[label][3]
+
+        for j, (term, df) in enumerate(zip(fitted.design.terms, fitted.term_df, strict=True)):
+            run, line = fitted.run_of(j), term.parts[0].line() if len(term.parts) == 1 else None
+            if j == fitted.design.grouped_term and estimate.groups is not None:
+                rows[term.label] = [*nothing, self._group_statistic, df]
+            elif line is not None and fitted.design.columns[j].penalties:
+                # The slope is that of the generalised least-squares line through the coefficients.
+                precision, both = (
+                    invert(fitted.covariance[run, run]),
+                    np.column_stack([np.ones(len(line)), line]),
+                )
+                slope = (invert(both.T @ precision @ both) @ both.T @ precision)[1]
+                linear = add(f"{term.label}, linear", slope, run)
+                rows[f"{term.label}, nonlin"] = [
+                    *nothing,
+                    self.coef[run] @ precision @ self.coef[run] - linear,
+                    df - 1,
+                ]
+            else:
+                for k in np.intersect1d(np.arange(run.start, run.stop), self.parametric).tolist():
+                    add(self.model.names[k], np.ones(1), slice(k, k + 1))
+        rows = {label: [*row, float(chi_square_p(row[3], max(row[4], 0.5)))] for label, row in rows.items()}
+        return _table(["coef", "se(coef)", "se2", "Chisq", "DF", "p"], rows)
+
+    @property
+    def _group_statistic(self) -> float:
+        groups = self.estimate.groups
+        assert groups is not None
+        return float((groups.effects**2 / groups.variances).sum())
+
+    @cached_property
+    def smooth_table(self) -> NumberTable:
+        estimate, fitted, rows = self.estimate, self.fitted, {}
+        for label, penalty in self._smooth_runs.items():
+            run = penalty.columns
+            edf, rank = float(estimate.edf[run].sum()), float(estimate.reference_df[run].sum())
+            coef, covariance = estimate.coef[run], fitted.covariance[run, run]
+            if np.linalg.eigvalsh(penalty.matrix)[0] > 1e-11:
+                test = random_effect_test(coef, covariance, edf, rank)
+            else:
+                test = smooth_test(
+                    coef, covariance, fitted.evaluation.derivatives.information[run, run], rank
+                )
+            rows[label] = [edf, test.df, test.statistic, test.p]
+        if (
+            estimate.groups is not None
+            and not fitted.counts_df_by_term
+            and fitted.design.grouped_term is not None
+        ):
+            test = Test.of(self._group_statistic, max(estimate.groups.df, 0.5))
+            label = fitted.design.terms[fitted.design.grouped_term].label
+            rows[label] = [estimate.groups.df, len(estimate.groups.effects), test.statistic, test.p]
+        return _table(["edf", "Ref.df", "Chi.sq", "p-value"], rows)
+
+    @cached_property
+    def term_tests(self) -> NumberTable:
+        """The Wald tests that the terms ask for, such as whether a coefficient varies."""
+        fitted, design, rows = self.fitted, self.fitted.design, {}
+        alone = [term.parts[0] for term in design.terms if len(term.parts) == 1]
+        main_effects = {
+            name for part in alone if part.inner is None or part.varies_in_time for name in part.variables
+        }
+        for j, term in enumerate(design.terms):
+            run, penalised = fitted.run_of(j), bool(design.columns[j].penalties)
+            hypotheses = (
+                term.parts[0].hypotheses(run.stop - run.start, main_effects) if len(term.parts) == 1 else []
+            )
+            for hypothesis in hypotheses[penalised:]:  # the table of smooths tests the whole term
+                coef, covariance = self.estimate.coef[run], fitted.covariance[run, run]
+                gram = hypothesis.contrast.T @ hypothesis.contrast
+                root = covariance_root(gram).T
+                if penalised:
+                    rank = self.estimate.reference_df[run].sum() - (len(coef) - len(root))
+                    test = smooth_test(coef, covariance, gram, float(rank))
+                else:
+                    test = Test.of(*chi_square(root @ coef, root @ covariance @ root.T))
+                rows[hypothesis.label] = [test.statistic, test.df, test.p]
+        return _table(["chisq", "df", "p"], rows)
+
+    @cached_property
+    def logtest(self) -> Test:
+        fitted = self.fitted
+        null_df = self.model.profiled_df if self.model.profiled else fitted.null.df
+        return Test.of(2 * (self.estimate.loglik - fitted.loglik_null), fitted.df - null_df)
+
+    @cached_property
+    def waldtest(self) -> Test:
+        own = self.model.columns
+        statistic, rank = chi_square(self.estimate.coef[own], self.fitted.covariance[own, own])
+        return Test.of(statistic, self.logtest.df if self.fitted.is_penalised else rank)
+
+    @cached_property
+    def _null_coef(self) -> Floats:
+        """The null model's coefficients, with zeros for the design's."""
+        coef, own = np.zeros(len(self.coef)), self.model.columns
+        if not self.model.profiled:
+            null = self.fitted.null.estimate.coef
+            coef[: own.start], coef[own.stop :] = null[: own.start], null[own.start :]
+        return coef
+
+    @property
+    def _has_score_test(self) -> bool:
+        return not (self.fitted.is_penalised or self.fitted.design.rank_ones())
+
+    @cached_property
+    def sctest(self) -> Test | None:
+        if not self._has_score_test:
+            return None
+        null = (
+            self.estimate.start
+            if self.model.profiled
+            else self.fitted.likelihood.evaluate(self._null_coef).derivatives
+        )
+        statistic = null.gradient @ invert_free(null.information, ~self.estimate.aliased) @ null.gradient
+        return Test.of(statistic, self.logtest.df)
+
+    @cached_property
+    def robscore(self) -> Test | None:
+        if not (self.is_robust and self._has_score_test):
+            return None
+        null, free = self.fitted.likelihood.evaluate(self._null_coef), ~self.estimate.aliased
+        sums, tested = self.fitted.cluster_sums(null.scores()), np.zeros(len(free), dtype=bool)
+        tested[self.model.columns] = True
+        if not self.model.profiled:  # leave out what the baseline's own scores explain
+            information = null.derivatives.information
+            sums = sums - sums @ invert_free(information, free & ~tested) @ information
+        sums = sums[:, free & tested]
+        return Test.of(chi_square(sums.sum(axis=0), sums.T @ sums)[0], self.logtest.df)
+
+    @cached_property
+    def concordance(self) -> tuple[float, float] | None:
+        """None where it is not defined, or would cost much more than the fit."""
+        if self.fitted.design.sample.response.lower is not None or not is_cheap(self.fitted):
+            return None
+        found = fit_concordance(self.fitted)
+        return found.concordance, found.se
+
+    @cached_property
+    def rsq(self) -> tuple[float, float]:
+        n = self.model.n
+        return float(-np.expm1(-self.logtest.statistic / n)), float(
+            -np.expm1(2 * self.fitted.loglik_null / n)
+        )

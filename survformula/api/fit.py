@@ -1,0 +1,262 @@
+"""The result of a fitter."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from survformula.analysis.effects import find_term, term_effect
+from survformula.analysis.inference import normal_multiplier, normal_p
+from survformula.analysis.residuals import residuals
+from survformula.analysis.summary import Summary
+from survformula.api.calls import setting_text, variable_name
+from survformula.api.predictions import Prediction, predict
+from survformula.api.summary import FitSummary
+from survformula.errors import ArgumentError
+from survformula.formula.algebra import update_formula
+from survformula.formula.request import ROW_ARGUMENTS, Request
+from survformula.models.fitted import Fitted, fit
+from survformula.report import effect_plots
+from survformula.report.document import Document, Printable
+from survformula.report.fit_summary import fit_document
+from survformula.terms.axes import axis_values
+
+
+class Estimates(Printable):
+    """What every fitted regression has.
+
+    A fit pickles, with its data and the values that it took from the caller. A pickled fit is for
+    the version of survformula that made it.
+
+    Attributes
+    ----------
+    loglik : float
+        Without any penalty.
+    df : float
+        Leaves out aliased coefficients, counts any baseline, and is the effective df under penalties.
+    n, nevent : int
+        The rows used, before any splitting in time, and their events.
+    converged : bool
+    """
+
+    def __init__(self, fitted: Fitted, call: Mapping[str, str]) -> None:
+        self._fitted, self._call = fitted, dict(call)
+        self.loglik, self.converged = fitted.estimate.loglik, fitted.estimate.converged
+        self.n, self.nevent, self.df = fitted.model.n, fitted.model.nevent, fitted.df
+
+    @property
+    def formula(self) -> str:
+        """The formula, as R would print it."""
+        return self._fitted.design.formula.text
+
+    @cached_property
+    def _names(self) -> pd.Index:
+        return pd.Index(self._fitted.model.names[self._fitted.model.reported])
+
+    @property
+    def coef(self) -> pd.Series:
+        """The coefficients under R's names; aliased ones are NaN."""
+        return pd.Series(
+            self._fitted.as_reported()[0][self._fitted.model.reported], self._names, name="coef", copy=True
+        )
+
+    @property
+    def vcov(self) -> pd.DataFrame:
+        """Their covariance: robust whenever R's would be, and Bayesian under penalties."""
+        reported = self._fitted.model.reported
+        return pd.DataFrame(
+            self._fitted.as_reported()[1][reported, reported], self._names, self._names, copy=True
+        )
+
+    @property
+    def se(self) -> pd.Series:
+        """Their standard errors, from `vcov`."""
+        variances = self._fitted.as_reported()[1].diagonal()[self._fitted.model.reported]
+        return pd.Series(np.sqrt(variances), self._names, name="se")
+
+    @property
+    def loglik_null(self) -> float:
+        """The log-likelihood without the terms, on the same rows."""
+        return self._fitted.loglik_null
+
+    @property
+    def aic(self) -> float:
+        return self._fitted.aic
+
+    @property
+    def bic(self) -> float:
+        """Counts events, not rows."""
+        return float(np.log(self.nevent) * self.df - 2 * self.loglik)
+
+    @property
+    def frailties(self) -> pd.DataFrame:
+        """Each group's log-hazard (``estimate``, ``se``), with their variance in ``attrs["variance"]``."""
+        effects, groups = self._fitted.estimate.groups, self._fitted.design.groups
+        if effects is None or groups is None:
+            raise AttributeError("The fit has no frailty() term, nor a random effect held by group.")
+        frame = pd.DataFrame(
+            {"estimate": effects.effects, "se": np.sqrt(effects.variances)}, list(groups.levels)
+        )
+        frame.attrs["variance"] = effects.variance
+        return frame
+
+    def confint(self, level: float = 0.95) -> pd.DataFrame:
+        """Wald limits of the coefficients, in the columns ``lower`` and ``upper``."""
+        coef, half = self.coef, normal_multiplier(level) * self.se
+        return pd.DataFrame({"lower": coef - half, "upper": coef + half})
+
+    def tidy(self, exponentiate: bool = False, conf_level: float = 0.95) -> pd.DataFrame:
+        """A row a coefficient, with broom's columns; ``exponentiate`` turns estimates and limits into ratios."""
+        coef, se, scale = self.coef.to_numpy(), self.se.to_numpy(), np.exp if exponentiate else np.asarray
+        half = normal_multiplier(conf_level, "conf_level") * se
+        with np.errstate(all="ignore"):
+            columns = {"term": self._names, "estimate": scale(coef), "std_error": se, "statistic": coef / se}
+            limits = {"conf_low": scale(coef - half), "conf_high": scale(coef + half)}
+            return pd.DataFrame({**columns, "p_value": normal_p(coef / se), **limits})
+
+    def glance(self) -> pd.DataFrame:
+        """One row of the figures that describe the whole fit."""
+        summary, row = Summary(self._fitted), dict[str, Any](n=self.n, nevent=self.nevent)
+        tests = {
+            "log": summary.logtest,
+            "sc": summary.sctest,
+            "wald": summary.waldtest,
+            "robust": summary.robscore,
+        }
+        for name, test in tests.items():
+            row[f"statistic_{name}"], row[f"p_value_{name}"] = (
+                (test.statistic, test.p) if test else (np.nan, np.nan)
+            )
+        row["r_squared"], row["r_squared_max"] = summary.rsq
+        row["concordance"], row["std_error_concordance"] = summary.concordance or (np.nan, np.nan)
+        return pd.DataFrame([row | {"loglik": self.loglik, "df": self.df, "aic": self.aic, "bic": self.bic}])
+
+    def effect(
+        self,
+        term: str,
+        at: Any = None,
+        time: Any = None,
+        ref: Any = None,
+        *,
+        level: float = 0.95,
+        simultaneous: bool = False,
+    ) -> pd.DataFrame:
+        """One term's share of the linear predictor: its axes, then ``estimate se lower upper``.
+
+        Parameters
+        ----------
+        term
+            Its label (spaces are ignored), or a variable that picks out one term.
+        at
+            Points on the term's own axis: x for a spline, ``by`` for ``vc``, the grid for ``fpc``,
+            latency for ``cumulative``. A dict crosses several axes. A frame lists the points or, for
+            ``cumulative``, is an exposure history. A plain or ``tv`` variable defaults to one unit.
+        time
+            Times of follow-up; with ``at``, they vary fastest.
+        ref
+            What ``at`` is compared with. A spline defaults to the mean over the fitted rows.
+        simultaneous
+            Make the limits a band that holds the whole curve with probability ``level``.
+        """
+        return term_effect(self._fitted, find_term(self._fitted, term), at, time, ref).frame(
+            level, simultaneous
+        )
+
+    def plot(self, terms: str | Sequence[str] | None = None, *, ax: Any = None, **options: Any) -> Any:
+        """Draw each term's effect with its band, and return the axes: one, or an array of them.
+
+        ``options`` are those of `effect`: ``at``, ``time`` and ``ref`` for a single term, ``level`` and
+        ``simultaneous``.
+        """
+        return effect_plots.plot_effects(self._fitted, terms, ax, **options)
+
+    def update(self, formula: str = ". ~ .", data: Any = None, **arguments: Any) -> Self:
+        """Fit again with changes: each ``.`` in ``formula`` is that side of this fit's formula.
+
+        ``data`` and any other argument of the fitter replace the fit's own.
+        """
+        before, recipe, call = self._fitted.design.request, self._fitted.recipe, dict(self._call)
+        assert isinstance(recipe, partial)
+        for name, value in arguments.items():
+            if name not in (*ROW_ARGUMENTS, *recipe.keywords):
+                raise ArgumentError(f"{self._fitted.model.name}() has no argument {name}.")
+            call[name] = value if name in ROW_ARGUMENTS and isinstance(value, str) else setting_text(value)
+        along_rows = {name: arguments.pop(name, getattr(before, name)) for name in ROW_ARGUMENTS}
+        text = update_formula(before.formula, formula, before.dot)
+        request = Request.of(text, before.tables if data is None else data, **along_rows)
+        request = replace(
+            request, scope=before.scope.reopened(before.tables[0].n if data is not None else None)
+        )
+        call |= {"formula": text} | ({} if data is None else {"data": variable_name(data, "data")})
+        return type(self)(fit(partial(recipe, **arguments), request), call)
+
+
+class Fit(Estimates):
+    """A fitted model of the hazard."""
+
+    def summary(self, conf_int: float = 0.95) -> FitSummary:
+        """R's summary, with limits at the level ``conf_int``."""
+        return FitSummary(self._fitted, self._call, conf_int)
+
+    def predict(
+        self,
+        newdata: Any = None,
+        type: str = "lp",
+        se_fit: bool = False,
+        reference: str | None = None,
+        time: Any = None,
+    ) -> pd.Series | pd.DataFrame | Prediction:
+        """Predict for the rows used, or for ``newdata``; an incomplete row gives NaN.
+
+        Parameters
+        ----------
+        type
+            ``"lp"``, ``"risk"`` (its exponential), ``"terms"`` (its parts), ``"expected"`` (the
+            cumulative hazard), ``"survival"`` or, except for a Cox model, ``"hazard"``.
+        se_fit
+            Return ``.fit`` and ``.se_fit``.
+        reference
+            What the first three are relative to: the means of the row's ``"strata"`` (the default), of
+            the ``"sample"`` (the default for terms), or ``"zero"``. For ``pamm``, the default linear
+            predictor is the log-hazard itself.
+        time
+            One time, or a list for a column each. Without it, ``"expected"`` and ``"survival"`` run over
+            each row's own follow-up.
+        """
+        return predict(self._fitted, newdata, type, se_fit, reference, time)
+
+    def survival(self, newdata: Any, times: Any) -> pd.DataFrame:
+        """Survival probabilities: a row a row of ``newdata`` (None: the rows used), a column a time."""
+        return predict(self._fitted, newdata, "survival", False, None, axis_values(times, "times"))
+
+    def residuals(
+        self, type: str = "martingale", *, weighted: bool | None = None, collapse: Any = None
+    ) -> pd.Series | pd.DataFrame:
+        """R's residuals, on the index of the rows used.
+
+        Parameters
+        ----------
+        type
+            ``"martingale"``, ``"deviance"``, ``"score"``, ``"dfbeta"``, ``"dfbetas"``, ``"partial"``; or
+            ``"schoenfeld"`` and ``"scaledsch"``, which have a row an event, by stratum and time.
+        weighted
+            Multiply by the case weights; by default only ``dfbeta`` and ``dfbetas`` are.
+        collapse
+            Sum within the groups of a column or array, or with True within the fit's ``id``.
+        """
+        return residuals(self._fitted, type, weighted, collapse)
+
+    def _document(self) -> Document:
+        return fit_document(Summary(self._fitted), self._call)
+
+
+def fitted_of(result: object, function: str) -> Fitted:
+    """The state behind a fit that a user hands to one of our functions."""
+    if not isinstance(result, Estimates):
+        raise ArgumentError(
+            f"{function}() needs a fit, such as the result of coxph() or pem(), not {type(result).__name__}."
+        )
+    return result._fitted

@@ -1,0 +1,148 @@
+"""The fitters of hazard models."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from survformula.api.calls import argument_texts
+from survformula.api.fit import Fit
+from survformula.design.matrix import design_frame
+from survformula.formula.request import ROW_ARGUMENTS, Request
+from survformula.models.cox import cox_model
+from survformula.models.fitted import Fitted, fit
+from survformula.models.gcm import gcm_model
+from survformula.models.model import Model
+from survformula.models.pamm import pamm_model
+from survformula.models.pem import pem_model
+
+
+def run(
+    fitter: Callable[..., Any], model: Callable[..., Model], formula: str, data: Any, **arguments: Any
+) -> tuple[Fitted, dict[str, str]]:
+    """Fit a public fitter's model to its arguments, and write out its call."""
+    along_rows = {name: arguments.pop(name) for name in ROW_ARGUMENTS if name in arguments}
+    request = Request.of(formula, data, **along_rows)
+    fitted = fit(partial(model, **arguments), request)
+    return fitted, argument_texts(fitter, request, data, along_rows, arguments)
+
+
+def coxph(
+    formula: str,
+    data: Any,
+    ties: str | None = None,
+    *,
+    weights: Any = None,
+    subset: Any = None,
+    cluster: Any = None,
+    id: Any = None,
+    robust: bool | None = None,
+    tt: Any = None,
+) -> Fit:
+    """Fit a Cox model by partial likelihood.
+
+    Parameters
+    ----------
+    formula
+        R's, such as ``"Surv(time, status) ~ age + strata(sex)"``.
+    data
+        A pandas or polars frame, or ``[subjects, records, ...]`` joined on ``id``.
+    ties
+        ``"efron"`` (the default), ``"breslow"`` or ``"exact"``.
+    weights, subset, cluster, id
+        A column's name, an R expression as text, or an array taken by position.
+    robust
+        Whether to use the sandwich variance. As in R, the default is to use it with clusters,
+        fractional weights, or an ``id`` that has several events.
+    tt
+        The function ``(x, t)`` of the ``tt()`` terms, or a list with one for each.
+    """
+    rows = {"weights": weights, "subset": subset, "cluster": cluster, "id": id}
+    return Fit(*run(coxph, cox_model, formula, data, **rows, ties=ties, robust=robust, tt=tt))
+
+
+def pem(
+    formula: str,
+    data: Any,
+    cut: Any = None,
+    baseline: str = "interval",
+    *,
+    max_time: float | None = None,
+    id: Any = None,
+    weights: Any = None,
+    subset: Any = None,
+    cluster: Any = None,
+    robust: bool | None = None,
+    tt: Any = None,
+) -> Fit:
+    """Fit the piecewise-exponential model: the Poisson regression on `as_ped`'s rows, without making them.
+
+    ``tv()`` is evaluated at the end of each interval, and ``cumulative()`` at its start. ``loglik``
+    and ``df`` are the Poisson regression's. The other arguments are those of `coxph`.
+
+    Parameters
+    ----------
+    cut, max_time
+        As in `as_ped`; the default cuts are the event times.
+    baseline
+        A right-hand side in ``tend``, such as ``"ns(tend, df=4)"`` or ``"s(tend)"``; or
+        ``"interval"`` for a free rate in each. Each stratum has a copy of its own.
+    """
+    rows = {"weights": weights, "subset": subset, "cluster": cluster, "id": id}
+    options = {"cut": cut, "baseline": baseline, "max_time": max_time, "robust": robust, "tt": tt}
+    return Fit(*run(pem, pem_model, formula, data, **rows, **options))
+
+
+def pamm(
+    formula: str,
+    data: Any,
+    *,
+    weights: Any = None,
+    subset: Any = None,
+    cluster: Any = None,
+    robust: bool | None = None,
+) -> Fit:
+    """Fit a Poisson regression or additive model to the rows of `as_ped`.
+
+    The formula is the one that R's ``glm`` or ``gam`` would take, such as
+    ``"ped_status ~ s(tend) + age"``. The offset is implied, and counts once if it is written too.
+    The other arguments are those of `coxph`.
+    """
+    rows = {"weights": weights, "subset": subset, "cluster": cluster}
+    return Fit(*run(pamm, pamm_model, formula, data, **rows, robust=robust))
+
+
+def gcm(
+    formula: str,
+    data: Any,
+    baseline: str = "bs(tend, df=5)",
+    *,
+    id: Any = None,
+    weights: Any = None,
+    subset: Any = None,
+    cluster: Any = None,
+    robust: bool | None = None,
+    tt: Any = None,
+) -> Fit:
+    """Fit the generalized Cox model: the full likelihood, with a curve for the log-baseline.
+
+    The response may be interval-censored. The other arguments are those of `coxph`.
+
+    Parameters
+    ----------
+    baseline
+        A right-hand side in ``tend``, the time. Default knots are at quantiles of the event times,
+        with the boundary at the range of follow-up. ``"1"`` is the exponential model, and
+        ``"log(tend)"`` the Weibull.
+    """
+    rows = {"weights": weights, "subset": subset, "cluster": cluster, "id": id}
+    return Fit(*run(gcm, gcm_model, formula, data, **rows, baseline=baseline, robust=robust, tt=tt))
+
+
+def model_matrix(formula: str, data: Any) -> pd.DataFrame:
+    """The design of a formula, with R's column names, on the index of the complete rows.
+
+    The left-hand side is optional. Factors are coded as beside an intercept, which is left out.
+    """
+    return design_frame(Request.of(formula, data))

@@ -1,0 +1,1 @@
+"""Blocks, response, strata, weights and offset: all that a likelihood needs."""

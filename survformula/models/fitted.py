@@ -1,0 +1,251 @@
+"""A model with its estimates: plain state that pickles, and that can refit itself."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from survformula.arrays import Floats
+from survformula.design.design import Design
+from survformula.design.model_terms import parts_of
+from survformula.engine.blocks import Fixed
+from survformula.engine.likelihood import Evaluation, Likelihood
+from survformula.engine.range_sums import sum_by_group
+from survformula.engine.smoothing import term_df
+from survformula.engine.solve import Estimate, solve
+from survformula.engine.sweep import weighted
+from survformula.errors import warn
+from survformula.formula.labels import listing
+from survformula.formula.request import Request
+from survformula.models.baselines import Baseline
+from survformula.models.model import Model
+
+Recipe = Callable[[Request], Model]
+
+
+@dataclass(eq=False)
+class Fitted:
+    """`recipe` makes the same kind of model from another request."""
+
+    model: Model
+    estimate: Estimate
+    recipe: Recipe = field(repr=False)
+
+    @property
+    def design(self) -> Design:
+        return self.model.design
+
+    @cached_property
+    def likelihood(self) -> Likelihood:
+        return self.model.likelihood()
+
+    @cached_property
+    def evaluation(self) -> Evaluation:
+        groups, effects = self.design.groups, self.estimate.groups
+        offset = None if groups is None or effects is None else effects.effects[groups.codes]
+        return self.likelihood.evaluate(self.estimate.coef, offset)
+
+    @cached_property
+    def baseline(self) -> Baseline:
+        return self.model.baseline(self.estimate, self.evaluation)
+
+    @property
+    def coef(self) -> Floats:
+        """The design's coefficients, with 0 for aliased ones."""
+        return self.estimate.coef[self.model.columns]
+
+    def run_of(self, term: int) -> slice:
+        """Where one term's coefficients lie among all."""
+        run, first = self.design.slices[term], self.model.columns.start
+        return slice(first + run.start, first + run.stop)
+
+    def cluster_sums(self, scores: Floats) -> Floats:
+        """Weighted scores of the episodes, summed over each of the robust variance's clusters."""
+        episodes, clusters = self.design.episodes, self.model.clusters
+        scores = weighted(scores, episodes.follow_up.weights)
+        return (
+            episodes.summed(scores) if clusters is None else sum_by_group(episodes.spread(clusters), scores)
+        )
+
+    def scores(self) -> Floats:
+        """Each episode's score, less what the groups' effects would absorb of it."""
+        scores, effects, groups = self.evaluation.scores(), self.estimate.groups, self.design.groups
+        if effects is None or groups is None:
+            return scores
+        residuals = self.design.episodes.follow_up.event - self.evaluation.expected()
+        return scores - residuals[:, None] * effects.response[groups.codes]
+
+    @cached_property
+    def covariance(self) -> Floats:
+        """Of all the coefficients: robust where the model has clusters, else `estimate.covariance`."""
+        if self.model.clusters is None:
+            return self.estimate.covariance
+        influence = self.cluster_sums(self.scores()) @ self.estimate.covariance
+        return influence.T @ influence
+
+    @cached_property
+    def uncentring(self) -> Floats | None:
+        """The map to the coefficients of uncentred columns, which moves only the intercepts."""
+        model = self.model
+        if not model.intercepts.any():
+            return None
+        matrix = np.eye(len(model.names))
+        for centre, run in zip(model.centres, self.design.slices, strict=True):
+            if isinstance(centre, Fixed):
+                matrix[: len(model.intercepts), model.columns][:, run] -= np.outer(
+                    model.intercepts, centre.values
+                )
+        return matrix
+
+    def as_reported(self, covariance: Floats | None = None) -> tuple[Floats, Floats]:
+        """All the coefficients of uncentred columns and a covariance of them, with NaN for aliased ones."""
+        coef, covariance = self.estimate.coef, self.covariance if covariance is None else covariance
+        if self.uncentring is not None:
+            coef, covariance = self.uncentring @ coef, self.uncentring @ covariance @ self.uncentring.T
+        aliased = self.estimate.aliased
+        if not aliased.any():
+            return coef, covariance
+        return np.where(aliased, np.nan, coef), np.where(aliased | aliased[:, None], np.nan, covariance)
+
+    @cached_property
+    def is_penalised(self) -> bool:
+        return self.estimate.shrinkage is not None
+
+    @cached_property
+    def counts_df_by_term(self) -> bool:
+        """Whether the penalties are survival's, which counts degrees of freedom a term at a time."""
+        groups = self.design.groups
+        return any(one.rule != "reml" for one in self.design.penalties()) or (
+            groups is not None and groups.rule != "laplace"
+        )
+
+    @cached_property
+    def term_df(self) -> list[float]:
+        """The effective degrees of freedom of each term."""
+        estimate, found = self.estimate, []
+        for j in range(len(self.design.terms)):
+            run = self.run_of(j)
+            if estimate.groups is not None and j == self.design.grouped_term:
+                found.append(estimate.groups.df)
+            elif (
+                self.counts_df_by_term
+                and estimate.shrinkage is not None
+                and not self.design.columns[j].rank_one
+            ):
+                found.append(term_df(estimate.covariance, estimate.shrinkage, run))
+            else:
+                found.append(float(estimate.edf[run].sum()))
+        return found
+
+    @cached_property
+    def df(self) -> float:
+        outside = float(self.estimate.edf.sum() - self.estimate.edf[self.model.columns].sum())
+        total = self.model.profiled_df + outside + sum(self.term_df)
+        return total if self.is_penalised else round(total)
+
+    @property
+    def aic(self) -> float:
+        return 2 * self.df - 2 * self.estimate.loglik
+
+    def keeping(self, positions: Sequence[int]) -> Fitted:
+        """The fit of some of the terms, on the same rows."""
+        if len(positions) == len(self.design.terms):
+            return self
+        return estimate(self.model.with_design(self.design.keeping(positions)), self.recipe)
+
+    @cached_property
+    def null(self) -> Fitted:
+        """The fit with the baseline alone."""
+        return self.keeping([])
+
+    @property
+    def loglik_null(self) -> float:
+        return self.estimate.start_loglik if self.model.profiled else self.null.estimate.loglik
+
+    def problems(self) -> list[str]:
+        """What a user must know before trusting the estimates."""
+        estimate, names, found = self.estimate, np.array(self.model.names, dtype=object), []
+        if estimate.aliased.any():
+            found.append(
+                f"Aliased, and so NaN: {listing(names[estimate.aliased].tolist(), 20)}. "
+                "Each is constant, or a "
+                "combination of the strata and earlier columns. Drop it, or a term that it depends on."
+            )
+        if estimate.infinite.any():
+            found.append(
+                f"May be infinite: {listing(names[estimate.infinite].tolist(), 20)}. "
+                "The likelihood keeps rising "
+                "along it, as when a group has no events. Its Wald test and interval mean nothing; "
+                "merge levels, "
+                "or use drop1() or ridge()."
+            )
+        if not estimate.converged:
+            found.append(
+                f"The fit did not converge in {estimate.iterations} iterations, so do not trust "
+                f"{listing(names[estimate.infinite if estimate.infinite.any() else ~estimate.aliased].tolist(), 20)}. "
+                "Simplify the model, or rescale extreme covariates."
+            )
+        return found
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The engine's arrays are rebuilt on demand, and a user's lambdas need cloudpickle.
+        return _restore, (cloudpickle.dumps((self.model, self.estimate, self.recipe)),)
+
+
+def _restore(state: bytes) -> Fitted:
+    return Fitted(*cloudpickle.loads(state))
+
+
+def estimate(model: Model, recipe: Recipe) -> Fitted:
+    """Fit a model as it stands, without warnings."""
+    while True:
+        problem = model.problem()
+        found, evaluation = solve(problem)
+        if (finer := model.refined(found)) is None:
+            break
+        model = finer
+    fitted = Fitted(model, found, recipe)
+    fitted.likelihood, fitted.evaluation = problem.likelihood, evaluation
+    return fitted
+
+
+def _choose_candidates(model: Model, recipe: Recipe) -> Fitted:
+    """Give each term that offers candidates its best by AIC, in turn, until none changes."""
+    options = [found for part in parts_of(model.design.terms) if (found := part.candidates())]
+    offering = [part for part in parts_of(model.design.terms) if part.candidates()] if options else []
+    fits: dict[tuple[int, ...], Fitted] = {}
+
+    def fit_of(choice: tuple[int, ...]) -> Fitted:
+        if choice not in fits:
+            design = model.design
+            for part, candidates, number in zip(offering, options, choice, strict=True):
+                design = design.substituting(part, candidates[number])
+            fits[choice] = estimate(model.with_design(design) if options else model, recipe)
+        return fits[choice]
+
+    best: tuple[int, ...] = (0,) * len(options)
+    before = None
+    while best != before:
+        before = best
+        for j, candidates in enumerate(options):
+            tried = ((*best[:j], number, *best[j + 1 :]) for number in range(len(candidates)))
+            best = min(tried, key=lambda choice: fit_of(choice).aic)
+    return fit_of(best)
+
+
+def fit(recipe: Recipe, request: Request, quietly: bool = False) -> Fitted:
+    """Read the request, fit its model and, unless `quietly`, warn of any problem with the estimates."""
+    try:
+        model = recipe(request)
+    finally:
+        request.scope.close()
+    fitted = _choose_candidates(model, recipe)
+    fitted.covariance  # noqa: B018 - a robust variance that cannot be had is an error now, not later
+    for problem in () if quietly else fitted.problems():
+        warn(problem)
+    return fitted

@@ -1,0 +1,83 @@
+"""``concurrent()``: the last value measured, carried forward."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from survformula.arrays import Floats, Ints
+from survformula.engine.blocks import Fixed, Pointwise
+from survformula.formula.exposure_calls import parse_concurrent
+from survformula.formula.exposure_records import Records
+from survformula.formula.nodes import Node
+from survformula.terms.base import Columns, Data, Fitting, Profile, Rows, Setup, Term
+from survformula.terms.history import History
+from survformula.terms.profiles import profile_of
+
+
+@dataclass(frozen=True, eq=False)
+class _Carried(Pointwise):
+    values: Floats  # a row for each record, then one of NaN for "none yet"
+    records: Records
+    subjects: Ints
+    lag: float
+
+    @property
+    def size(self) -> int:
+        return self.values.shape[1]
+
+    def pairs(self, rows: Ints, times: Floats) -> Floats:
+        return self.values[self.records.latest(self.subjects[rows], times, self.lag)]
+
+    def breaks(self, times: Floats) -> Floats:
+        return self.records.change_times(self.lag)
+
+
+class Concurrent(Term, name="concurrent"):
+    varies_in_time = True
+
+    def __init__(self, node: Node, setup: Setup) -> None:
+        super().__init__(node, setup)
+        setup.require_times(node)
+        call = parse_concurrent(self.call, setup.data.evaluator)
+        self._lag, self._history = call.lag, History(node, call.tz_var, setup.data)
+        self._carried = [Setup(self._history.data).term(variable) for variable in call.variables]
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for term in self._carried for name in term.variables))
+
+    def _complete(self, data: Data) -> Rows:
+        missing = [mask for term in self._carried for mask in term.missing(data) if mask is not None]
+        return Rows(data, np.flatnonzero(~np.any(missing, axis=0)) if missing else slice(None))
+
+    def learn(self, fitting: Fitting) -> None:
+        for term in self._carried:
+            term.learn(Fitting(self._complete(self._history.data)))
+
+    def changes(self, data: Data) -> tuple[Ints, Floats]:
+        return self._history.read(data)[0].changes(self._lag)
+
+    def columns(self, rows: Rows, contrasts: bool = True) -> Columns:
+        records, data = self._history.read(rows.data)
+        complete = self._complete(data)
+        parts = [term.columns(complete, contrasts) for term in self._carried]
+        names = tuple(name for part in parts for name in part.names)
+        values, penalties, first = np.full((data.n + 1, len(names)), np.nan), [], 0
+        for part in parts:
+            if part.groups or not isinstance(part.block, Fixed):
+                raise self.node.error("concurrent() cannot carry a frailty.", "Give it a term of its own.")
+            values[:-1][complete.positions, first : first + part.block.size] = part.block.values
+            penalties += [penalty.moved(first) for penalty in part.penalties]
+            first += part.block.size
+        carried = _Carried(values, records, rows.index, self._lag)
+        block = carried if rows.at is None else Fixed(carried.pairs(np.arange(rows.n), rows.at))
+        return Columns(block, names, tuple(penalties))
+
+    def profile(self, data: Data, at: Any, ref: Any) -> Profile:
+        if len(self._carried) == 1:
+            return profile_of([self._carried[0]], self._complete(self._history.data), at, ref)
+        if at is not None or ref is not None:
+            raise self.node.error("This term has several variables.", "Give each a concurrent() of its own.")
+        names = self.columns(Rows(data, np.zeros(1, dtype=np.intp))).names
+        return Profile({"coefficient": names}, Fixed(np.eye(len(names))))

@@ -1,0 +1,66 @@
+"""``fpc()``: a curve for each row, through its scores on the first principal components."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from survformula.bases.fpca import principal_curves
+from survformula.engine.blocks import Fixed
+from survformula.formula.arguments import match_arguments
+from survformula.formula.context import with_carets
+from survformula.formula.nodes import Node
+from survformula.formula.values import Coded
+from survformula.terms.axes import axis_values
+from survformula.terms.base import Columns, Data, Hypothesis, Profile, Rows, Setup, Term, numbered
+
+_MOST_BY_AIC = 10
+
+
+class FunctionalComponents(Term, name="fpc"):
+    def __init__(self, node: Node, setup: Setup) -> None:
+        super().__init__(node, setup)
+        args = match_arguments(self.call, ["X", "m", "grid", "pve"])
+        evaluator = setup.data.evaluator
+        self.inputs = (args["X"],)
+        if "m" in args and "pve" in args:
+            raise args["pve"].error("m= and pve= each choose the number of components.", "Give only one.")
+        self._by_aic = "m" in args and isinstance(evaluator.value(args["m"]), Coded)
+        if self._by_aic:
+            evaluator.choice(args["m"], ["aic"])
+        self.m = _MOST_BY_AIC if self._by_aic else evaluator.integer(args["m"], 1) if "m" in args else 3
+        grid = evaluator.numbers(args["grid"]) if "grid" in args else None
+        curves = evaluator.matrix(self.inputs).values
+        self.curves = with_carets(node, principal_curves, curves, grid, None if "pve" in args else self.m)
+        if "pve" in args:
+            self.m = with_carets(args["pve"], self.curves.count_for, evaluator.number(args["pve"]))
+        elif self._by_aic:
+            self.m = self.curves.components.shape[1]
+        # Kept, so that each candidate for m costs no pass over the curves.
+        self._scores = with_carets(node, self.curves.scores, curves, self.m)
+
+    def columns(self, rows: Rows, contrasts: bool = True) -> Columns:
+        scores = self._scores
+        if not rows.evaluator.learning:
+            scores = with_carets(
+                self.node, self.curves.scores, rows.evaluator.matrix(self.inputs).values, self.m
+            )
+        return Columns.fixed(scores[rows.positions, : self.m], numbered(self.label, self.m))
+
+    def candidates(self) -> Sequence[Term]:
+        return [self.changed(m=m, _by_aic=False) for m in range(1, self.m + 1)] if self._by_aic else ()
+
+    def profile(self, data: Data, at: Any, ref: Any) -> Profile:
+        points = axis_values(at, "at", self.curves.grid)
+        values = self.curves.at(points, self.m)
+        if ref is not None:
+            values = values - self.curves.at(axis_values(ref, "ref", size=1), self.m)
+        return Profile({"grid": points}, Fixed(values))
+
+    def hypotheses(self, size: int, others: Collection[str]) -> list[Hypothesis]:
+        return [Hypothesis(self.label, np.eye(size))]
+
+    def notes(self) -> list[str]:
+        shares = self.curves.explained[: self.m]
+        each = ", ".join(f"{share:.1%}" for share in shares)
+        return [f"{self.label}: m = {self.m} explains {shares.sum():.1%} of the curves' variance ({each})"]
