@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from survformula.analysis import poisson_glm
 from survformula.analysis.effects import find_term, term_effect
 from survformula.analysis.inference import normal_multiplier, normal_p
 from survformula.analysis.residuals import residuals
@@ -109,7 +110,7 @@ class Estimates(Printable):
         return pd.DataFrame({"lower": coef - half, "upper": coef + half})
 
     def tidy(self, exponentiate: bool = False, conf_level: float = 0.95) -> pd.DataFrame:
-        """A row a coefficient, with broom's columns; ``exponentiate`` turns estimates and limits into ratios."""
+        """A row a coefficient, with broom's columns; ``exponentiate`` gives hazard ratios."""
         coef, se, scale = self.coef.to_numpy(), self.se.to_numpy(), np.exp if exponentiate else np.asarray
         half = normal_multiplier(conf_level, "conf_level") * se
         with np.errstate(all="ignore"):
@@ -248,6 +249,10 @@ class Fit(Estimates):
             Sum within the groups of a column or array, or with True within the fit's ``id``.
         """
         return residuals(self._fitted, type, weighted, collapse)
+
+    def to_statsmodels(self) -> Any:
+        """The same ``pem`` or ``pamm`` fit as a statsmodels ``GLMResults``, on the split rows."""
+        return poisson_glm.as_glm(self._fitted)
 
     def _document(self) -> Document:
         return fit_document(Summary(self._fitted), self._call)

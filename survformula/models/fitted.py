@@ -185,10 +185,10 @@ class Fitted:
                 "or use drop1() or ridge()."
             )
         if not estimate.converged:
+            doubtful = names[estimate.infinite if estimate.infinite.any() else ~estimate.aliased]
             found.append(
                 f"The fit did not converge in {estimate.iterations} iterations, so do not trust "
-                f"{listing(names[estimate.infinite if estimate.infinite.any() else ~estimate.aliased].tolist(), 20)}. "
-                "Simplify the model, or rescale extreme covariates."
+                f"{listing(doubtful.tolist(), 20)}. Simplify the model, or rescale extreme covariates."
             )
         return found
 

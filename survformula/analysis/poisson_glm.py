@@ -1,0 +1,1 @@
+"""A piecewise-exponential fit as a statsmodels GLM."""
