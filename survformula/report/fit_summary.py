@@ -44,8 +44,6 @@ def _penalised(table: NumberTable, in_summary: bool) -> TextTable:
         label[:_LABEL_WIDTH] if np.isnan(row[0]) or ", linear" in label else label
         for label, row in zip(table.rows, table.values, strict=True)
     ]
-    if len(set(rows)) < len(rows):
-        rows = table.rows
     if not in_summary:
         return coefficient_table(rows, table.columns, table.values, 3, False, missing="")
     values = table.values.T
