@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from survformula.analysis.outcomes import read_outcomes
+from survformula.analysis.outcomes import Cohort, require_event_times
 from survformula.analysis.prediction import RelativeHazard, row_offsets
 from survformula.arrays import Floats, Ints
 from survformula.engine.concordance import Concordance, concordance, varying_concordance
-from survformula.errors import ArgumentError, DataError
 from survformula.models.fitted import Fitted
 
 # A time-varying concordance compares every row at every event time.
@@ -29,15 +28,16 @@ def is_cheap(fitted: Fitted) -> bool:
 
 
 def fit_concordance(
-    fitted: Fitted, newdata: Any = None, timewt: str = "n", ymax: float | None = None, with_se: bool = True
+    fitted: Fitted,
+    cohort: Cohort | None = None,
+    timewt: str = "n",
+    ymax: float | None = None,
+    with_se: bool = True,
 ) -> Concordance:
     """Pairs are compared within strata, by their hazards at the earlier one's event."""
     design, model = fitted.design, fitted.model
-    if design.sample.response.lower is not None:
-        raise ArgumentError(
-            "A concordance needs each row's event time, and the response is interval-censored."
-        )
-    if newdata is None:
+    if cohort is None:
+        require_event_times(design.sample.response)
         episodes, groups, effects = design.episodes, design.groups, fitted.estimate.groups
         rows, known = episodes.follow_up, None
         offsets = np.zeros(rows.n) if design.offset is None else design.offset
@@ -46,13 +46,8 @@ def fit_concordance(
         clusters = model.independent_rows
         cluster = episodes.owner if clusters is None else episodes.spread(clusters)
     else:
-        outcomes = read_outcomes(fitted, newdata)
-        rows, known, cluster = outcomes.follow_up.take(outcomes.known), outcomes.known, None
-        hazard = RelativeHazard(
-            fitted, outcomes.rows.blocks, row_offsets(fitted, outcomes.rows), centred=False
-        )
-        if not rows.event.any():
-            raise DataError("newdata has no complete row with an event, so no pair can be compared.")
+        rows, known, cluster = cohort.follow_up, cohort.known, cohort.cluster
+        hazard = RelativeHazard(fitted, cohort.rows.blocks, row_offsets(fitted, cohort.rows), centred=False)
     options: dict[str, Any] = {"start": rows.start, "strata": rows.strata, "weights": rows.weights}
     options |= {"cluster": cluster, "timewt": timewt, "ymax": ymax, "with_se": with_se}
     if not hazard.varying:

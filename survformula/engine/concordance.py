@@ -10,7 +10,7 @@ it outlives. Fixed risks are tallied in rank order, in O(n log n); risks that va
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -31,7 +31,7 @@ RiskAt = Callable[[Ints, Floats], Floats]
 class Concordance:
     """The estimate, its error, and R's weighted counts of pairs (x is the risk and y the time).
 
-    The estimate is NaN where no pair can be compared.
+    The estimate is NaN where no pair can be compared. ``by_stratum`` has the five counts of each stratum.
     """
 
     concordance: float
@@ -41,6 +41,7 @@ class Concordance:
     tied_x: float
     tied_y: float
     tied_xy: float
+    by_stratum: Floats = field(compare=False, repr=False)
 
 
 def concordance(
@@ -140,7 +141,7 @@ class _Pairs:
         at_risk, deaths = line.at_risk(weights), line.leaving(weight * event)
         is_slot = deaths > 0 if ymax is None else (deaths > 0) & (line.time <= ymax)
         self._slots_before = running_total(is_slot)
-        self._runs = line.runs
+        self._runs, self._strata = line.runs, strata
         counted = event & is_slot[line.exit]
         if line.entry is not None:
             first = self._slots_before[line.entry]
@@ -166,8 +167,8 @@ class _Pairs:
         """The estimate and counts; the error is the norm of the estimate's derivatives in the log weights."""
         survivors = self._survivors[self.slot]
         comparable = float(self.event_weight @ survivors)
-        concordant, tied_x = float(self.event_weight @ tally.lower), float(self.event_weight @ tally.equal)
-        estimate = (concordant + tied_x / 2) / comparable if comparable > 0 else np.nan
+        ordered = float(self.event_weight @ (tally.lower + tally.equal / 2))
+        estimate = ordered / comparable if comparable > 0 else np.nan
         se = np.nan
         if with_se and comparable > 0:
             events_before = running_total(self._deaths * self._scale)
@@ -179,19 +180,29 @@ class _Pairs:
             if cluster is not None:
                 influence = np.bincount(cluster, influence)
             se = float(influence @ influence) ** 0.5 / comparable
+        counts = self._counts(tally, survivors, own)
+        concordant, discordant, tied_x, tied_y, tied_xy = counts.sum(axis=0).tolist()
+        return Concordance(estimate, se, concordant, discordant, tied_x, tied_y, tied_xy, counts)
+
+    def _counts(self, tally: Tally, survivors: Floats, own: Floats) -> Floats:
+        """R's five counts of pairs, with a row for each stratum."""
         tied_time, tied_both = self._tied(self.slot), self._tied_on_both(own)
-        discordant = max(0.0, comparable - concordant - tied_x)
-        return Concordance(estimate, se, concordant, discordant, tied_x, tied_time - tied_both, tied_both)
+        higher = survivors - tally.lower - tally.equal
+        by_event = (tally.lower, higher, tally.equal, tied_time - tied_both, tied_both)
+        if self._strata is None:
+            return np.maximum([[self.event_weight @ pairs for pairs in by_event]], 0)
+        strata, size = self._strata[self.events], self._strata.max() + 1
+        return np.maximum([np.bincount(strata, self.event_weight * pairs, size) for pairs in by_event], 0).T
 
-    def _tied(self, group: Ints) -> float:
-        """The weight of the pairs of events that share a group."""
+    def _tied(self, group: Ints) -> Floats:
+        """Half the weight of the other events in each event's group, so that a pair counts once."""
         weight = self.rows.weight[self.events]
-        return float(self.event_weight @ (np.bincount(group, weight)[group] - weight)) / 2
+        return (np.bincount(group, weight)[group] - weight) / 2
 
-    def _tied_on_both(self, own: Floats) -> float:
+    def _tied_on_both(self, own: Floats) -> Floats:
         is_new = np.diff(np.sort(own)) > tie_tolerance(own)
         if is_new.all():
-            return 0.0
+            return np.zeros(len(own))
         rank = np.empty(len(own), dtype=np.intp)
         rank[own.argsort()] = running_total(is_new)
         return self._tied(dense_codes(rank * len(self.time) + self.slot)[1])

@@ -35,7 +35,7 @@ def method(request, monkeypatch):
 def test_matches_r(method, case):
     options = {name: DATA[name] for name in case["uses"]}
     result = method(DATA["risk"], DATA["stop"], DATA["event"], timewt=case["timewt"], **options)
-    assert_close(astuple(result), case["want"])
+    assert_close(astuple(result)[:7], case["want"])
 
 
 def test_varying_risks_match_r_on_split_data():
@@ -45,7 +45,7 @@ def test_varying_risks_match_r_on_split_data():
         DATA["event"],
         **{name: DATA[name] for name in ("start", "strata", "weights")},
     )
-    assert_close(astuple(result), R["varying"])
+    assert_close(astuple(result)[:7], R["varying"])
 
 
 def test_untied_data_without_censoring_give_kendalls_tau(method):
@@ -60,7 +60,8 @@ def test_zero_weights_equal_dropped_rows(method):
     keep = DATA["stop"] % 4 != 1
     columns = [DATA[name] for name in ("risk", "stop", "event")]
     weighted = method(*columns, weights=keep * 1.0, timewt="S")
-    assert_close(astuple(weighted), astuple(method(*(column[keep] for column in columns), timewt="S")))
+    dropped = method(*(column[keep] for column in columns), timewt="S")
+    assert_close(astuple(weighted)[:7], astuple(dropped)[:7])
 
 
 @pytest.mark.parametrize("event", [False, True])
