@@ -1,18 +1,19 @@
 """A term's share of the log-hazard, along its own axis and along time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from survformula.analysis.inference import band_multiplier, normal_multiplier
-from survformula.arrays import Floats
-from survformula.engine.linalg import quadratic_forms
+from survformula.arrays import Bools, Floats
+from survformula.engine.linalg import invert_free, quadratic_forms
 from survformula.errors import ArgumentError, FormulaError, suggestion
 from survformula.formula.labels import listing
 from survformula.formula.parser import parse_expression
-from survformula.models.fitted import Fitted
+from survformula.models.fitted import Fitted, estimate
 from survformula.terms.axes import axis_values, crossing
 from survformula.terms.profiles import profile_of
 
@@ -58,58 +59,123 @@ def find_term(fitted: Fitted, name: str) -> int:
 
 @dataclass(frozen=True, eq=False)
 class Effect:
-    """`contrast` times the term's coefficients, whose `covariance` is given, at each point of the `axes`."""
+    """At each point of the `axes`, `contrast` times coefficients whose `covariance` is given.
+
+    Attributes
+    ----------
+    offset, variance
+        What each point adds to that: a value (NaN if the point is unknown), and an independent error.
+    time
+        The name of the axis that runs along follow-up, if one does.
+    """
 
     axes: dict[str, Any]
     contrast: Floats
     coef: Floats
     covariance: Floats
+    offset: Floats | float = 0.0
+    variance: Floats | float = 0.0
+    time: str | None = None
+
+    @cached_property
+    def estimate(self) -> Floats:
+        """NaN wherever a coefficient that is NaN counts."""
+        unknown = (self.contrast[:, np.isnan(self.coef)] != 0).any(axis=1)
+        return np.where(unknown, np.nan, self.contrast @ np.nan_to_num(self.coef) + self.offset)
+
+    @cached_property
+    def se(self) -> Floats:
+        variance = quadratic_forms(self.contrast, np.nan_to_num(self.covariance)) + self.variance
+        return np.where(np.isnan(self.estimate), np.nan, np.sqrt(variance))
+
+    def limits(self, level: float = 0.95, simultaneous: bool = False) -> tuple[Floats, Floats]:
+        """Of each point, or of a band that holds all the points with probability `level`."""
+        if not isinstance(simultaneous, bool | np.bool_):
+            raise ArgumentError(f"simultaneous={simultaneous!r} is not known. Use True or False.")
+        multiplier, known = normal_multiplier(level), self.se > 0
+        if simultaneous and np.any(self.variance):
+            # Sidak's bound holds under any correlation, and is exact under none.
+            multiplier = normal_multiplier(level ** (1 / max(known.sum(), 1)))
+        elif simultaneous:
+            multiplier = band_multiplier(self.contrast[known], np.nan_to_num(self.covariance), level)
+        return self.estimate - multiplier * self.se, self.estimate + multiplier * self.se
 
     def frame(self, level: float = 0.95, simultaneous: bool = False) -> pd.DataFrame:
-        multiplier = normal_multiplier(level)
-        # An aliased coefficient is unknown, and so is whatever uses it.
-        unknown = (self.contrast[:, np.isnan(self.coef)] != 0).any(axis=1)
-        covariance = np.nan_to_num(self.covariance)
-        estimate = np.where(unknown, np.nan, self.contrast @ np.nan_to_num(self.coef))
-        se = np.where(unknown, np.nan, np.sqrt(quadratic_forms(self.contrast, covariance)))
-        if simultaneous:
-            multiplier = band_multiplier(self.contrast[~unknown], covariance, level)
-        values = {"estimate": estimate, "se": se, "lower": estimate - multiplier * se}
-        axes = {name + "_" * (name in (*values, "upper")): axis for name, axis in self.axes.items()}
-        return pd.DataFrame({**axes, **values, "upper": estimate + multiplier * se})
+        lower, upper = self.limits(level, simultaneous)
+        values = {"estimate": self.estimate, "se": self.se, "lower": lower, "upper": upper}
+        axes = {name + "_" * (name in values): axis for name, axis in self.axes.items()}
+        return pd.DataFrame({**axes, **values})
+
+
+def event_times(fitted: Fitted) -> Floats:
+    """With ties repeated; for an interval-censored event, the end of its interval."""
+    episodes = fitted.design.episodes
+    rows = episodes.follow_up
+    return rows.stop[rows.event if episodes.brackets is None else rows.event | episodes.brackets]
 
 
 def event_time_grid(fitted: Fitted, points: int = 100) -> Floats:
     """Even steps from the first event to the last."""
-    episodes = fitted.design.episodes
-    rows = episodes.follow_up
-    times = rows.stop[rows.event if episodes.brackets is None else rows.event | episodes.brackets]
+    times = event_times(fitted)
     return np.linspace(times.min(), times.max(), points)
 
 
+def _group_effects(fitted: Fitted, position: int) -> Effect:
+    effects, groups = fitted.estimate.groups, fitted.design.groups
+    assert effects is not None and groups is not None
+    axes = {":".join(fitted.design.terms[position].parts[0].variables): np.array(groups.levels)}
+    return Effect(
+        axes, np.empty((groups.count, 0)), np.empty(0), np.empty((0, 0)), effects.effects, effects.variances
+    )
+
+
+def _estimable(fitted: Fitted, run: slice, contrast: Floats) -> Bools:
+    """The rows of a contrast that do not depend on the value given to the run's aliased coefficients."""
+    aliased = fitted.estimate.aliased
+    own = run.start + aliased[run].nonzero()[0]
+    if not len(own):
+        return np.ones(len(contrast), dtype=bool)
+    information = fitted.evaluation.derivatives.information
+    # Each column is a change in the coefficients that leaves the likelihood as it is.
+    idle = (np.eye(len(aliased))[:, own] - invert_free(information, ~aliased) @ information[:, own])[run]
+    size = np.abs(contrast).max(axis=0) @ np.abs(idle)
+    return (np.abs(contrast @ idle) <= 1e-6 * size).all(axis=1)
+
+
 def term_effect(fitted: Fitted, position: int, at: Any = None, time: Any = None, ref: Any = None) -> Effect:
+    """One term at the points `at`, less its value at `ref`, and at each `time`."""
     design = fitted.design
-    term, run = design.terms[position], design.slices[position]
+    term = design.terms[position]
     if position == design.grouped_term:
-        raise ArgumentError(
-            f"{term.label} has an effect for each group, not a curve. They are in fit.frailties."
-        )
+        if not (at is None and time is None and ref is None):
+            raise ArgumentError(f"{term.label} has one effect for each group. Drop at=, time= and ref=.")
+        return _group_effects(fitted, position)
     profile = profile_of(
         term.parts, design.fitting.rows, at, ref, None if len(term.parts) == 1 else term.columns
     )
     axes = {name: np.asarray(values) for name, values in profile.axes.items()}
-    count = len(next(iter(axes.values()))) if axes else 1
-    times = np.zeros(1)
+    count, times, time_axis = len(next(iter(axes.values()))) if axes else 1, np.zeros(1), None
     if time is not None or profile.block.varies:
         times = axis_values(time, "time", event_time_grid(fitted, 100 if count <= 20 else 30))
         outer, inner = crossing(count, len(times))
-        axes = {name: values[outer] for name, values in axes.items()} | {
-            "time" + "_" * ("time" in axes): times[inner]
-        }
+        time_axis = "time" + "_" * ("time" in axes)
+        axes = {name: axis[outer] for name, axis in axes.items()} | {time_axis: times[inner]}
     contrast = profile.block.grid(np.arange(count), times).reshape(count * len(times), -1)
-    coef, covariance = fitted.as_reported()
-    own = fitted.model.columns
-    if design.columns[position].block.varies or (len(term.parts) == 1 and not term.parts[0].levels):
-        # The other columns of a basis make up for an aliased one.
-        coef = fitted.estimate.coef if not np.isnan(coef[own][run]).all() else coef
-    return Effect(axes, contrast, coef[own][run], covariance[own, own][run, run])
+    run = fitted.run_of(position)
+    offset = np.where(_estimable(fitted, run, contrast), 0, np.nan)
+    return Effect(
+        axes, contrast, fitted.estimate.coef[run], fitted.covariance[run, run], offset, time=time_axis
+    )
+
+
+def held_constant(fitted: Fitted, position: int) -> Fitted | None:
+    """The fit in which this term's coefficients do not change over time, if it has such a form."""
+    design = fitted.design
+    term = design.terms[position]
+    parts = tuple(part.inner or part if part.varies_in_time else part for part in term.parts)
+    if not term.varies_in_time or any(part.varies_in_time for part in parts):
+        return None
+    terms, columns = list(design.terms), list(design.columns)
+    terms[position] = replace(term, parts=parts)
+    columns[position] = terms[position].columns(design.fitting.rows)
+    return estimate(fitted.model.with_design(replace(design, terms=terms, columns=columns)), fitted.recipe)

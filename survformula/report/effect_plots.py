@@ -1,1 +1,179 @@
-"""Plots of a fit's terms."""
+"""Plots of a fit's terms and of its baseline, a panel for each."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from survformula.analysis import baseline_effect
+from survformula.analysis.effects import Effect, event_times, find_term, held_constant, term_effect
+from survformula.arrays import Floats
+from survformula.errors import ArgumentError, suggestion
+from survformula.models.fitted import Fitted
+from survformula.report import style
+from survformula.report.effect_panels import Drawing, continuous_axes
+from survformula.report.panels import Curve, Curves, Panel
+from survformula.terms.axes import axis_values
+from survformula.terms.base import Term
+from survformula.terms.profiles import HasComponents, fitted_values
+
+MAX_PANELS = 60
+_PANEL_SIZE = (4.2, 3.2)  # inches
+_PER_ROW = 3
+_TIME_QUANTILES = (0.1, 0.5, 0.9)
+_POINT_OPTIONS = ("at", "time", "ref")
+_OPTIONS = (*_POINT_OPTIONS, "level", "simultaneous", "components")
+
+
+def plot_effects(fitted: Fitted, terms: str | Sequence[str] | None, ax: Any = None, **options: Any) -> Any:
+    """Draw the named terms, or all of them, and return the axes: one, or an array of several."""
+    for name in options.keys() - _OPTIONS:
+        advice = suggestion(name, _OPTIONS) or f"Its options are {', '.join(_OPTIONS)}."
+        raise ArgumentError(f"plot() has no option {name}=. {advice}")
+    positions = _positions(fitted, terms)
+    points = {name: value for name in _POINT_OPTIONS if (value := options.pop(name, None)) is not None}
+    if len(positions) > 1 and points.keys() - {"time"}:
+        raise ArgumentError("at= and ref= belong to one term. Name it, as in fit.plot('age', at=...).")
+    if options.pop("components", False):
+        return _draw(_component_panels(fitted, positions, [*points, *options]), ax)
+    panels: list[Panel] = []
+    for position in positions:
+        if position is None:
+            panels.append(_baseline_panel(fitted, points, options))
+        else:
+            timeless = len(positions) > 1 and not fitted.design.terms[position].varies_in_time
+            panels += _term_panels(fitted, position, {} if timeless else points, options)
+    return _draw(panels, ax)
+
+
+def _positions(fitted: Fitted, terms: str | Sequence[str] | None) -> list[int | None]:
+    """The terms' positions, with None for the baseline."""
+    if terms is None:
+        return list(range(len(fitted.design.terms))) or [None]
+    names = list(terms) if pd.api.types.is_list_like(terms) else [terms]
+    if not names:
+        raise ArgumentError("terms= is empty. Name a term, or leave it out to draw them all.")
+    labels = [term.label for term in fitted.design.terms]
+    return [None if name == "baseline" and name not in labels else find_term(fitted, name) for name in names]
+
+
+def _layers(part: Term) -> list[Term]:
+    """A term, then those nested inside it."""
+    return [part] if part.inner is None else [part, *_layers(part.inner)]
+
+
+def _scale(fitted: Fitted, position: int, effect: Effect, at: Any) -> str:
+    """An effect that does not run along one of its numeric variables is for one unit of it."""
+    cores = [_layers(part)[-1] for part in fitted.design.terms[position].parts]
+    per_unit = not isinstance(at, pd.DataFrame) and any(
+        core.held() or not (core.levels or effect.axes.keys() & core.variables) for core in cores
+    )
+    return f"Log {'hazard' if fitted.model.risk_sign > 0 else 'time'} ratio" + " per unit" * per_unit
+
+
+def _observed(fitted: Fitted, effect: Effect, name: str) -> Floats | None:
+    if name == effect.time:
+        return event_times(fitted)
+    values = fitted_values(fitted.design.fitting.rows, name)
+    return values if isinstance(values, np.ndarray) else None
+
+
+def _several_times(fitted: Fitted) -> Floats:
+    """Early, middling and late event times, rounded to about a hundredth of their range."""
+    times = event_times(fitted)
+    digits = 1 - int(np.floor(np.log10(np.ptp(times) or 1)))
+    rounded = np.quantile(times, _TIME_QUANTILES).round(digits)
+    return np.unique(rounded.clip(times.min(), times.max()))
+
+
+def _term_panels(fitted: Fitted, position: int, points: dict[str, Any], band: dict[str, Any]) -> list[Panel]:
+    effect, constant = term_effect(fitted, position, **points), None
+    along = continuous_axes(effect)
+    if effect.time is not None and "time" not in points and along != [effect.time]:
+        effect = term_effect(fitted, position, **points, time=_several_times(fitted))
+    elif along == [effect.time] and (simpler := held_constant(fitted, position)) is not None:
+        times = points.get("time", np.unique(effect.axes[along[0]]))
+        constant = term_effect(simpler, position, **points | {"time": times}).estimate
+    return Drawing(
+        fitted.design.terms[position].label,
+        _scale(fitted, position, effect, points.get("at")),
+        effect,
+        np.array([effect.estimate, *effect.limits(**band)]),
+        partial(_observed, fitted, effect),
+        constant,
+    ).panels()
+
+
+def _component_panels(fitted: Fitted, positions: list[int | None], others: list[str]) -> list[Panel]:
+    if others:
+        raise ArgumentError(f"Components are drawn whole and without limits. Drop {others[0]}=.")
+    terms = [fitted.design.terms[position] for position in positions if position is not None]
+    found = {
+        layer.label: layer.components()
+        for term in terms
+        for part in term.parts
+        for layer in _layers(part)
+        if isinstance(layer, HasComponents)
+    }
+    if not found:
+        raise ArgumentError("components=True needs a term with principal components. Name an fpc() term.")
+    return [
+        Curves(label, [Curve(name, grid, y[None]) for name, y in curves.items()], "grid", "Component")
+        for label, (grid, curves) in found.items()
+    ]
+
+
+def _baseline_panel(fitted: Fitted, points: dict[str, Any], band: dict[str, Any]) -> Curves:
+    """The hazard where the model describes it, else the cumulative hazard; a curve a stratum."""
+    model, strata = fitted.model, fitted.design.sample.strata
+    if model.risk_sign < 0:
+        raise ArgumentError(f"{model.name}() describes times, and has no baseline hazard. Name a term.")
+    for name in points.keys() - ({"time"} if model.has_full_likelihood else set()):
+        raise ArgumentError(f"The baseline of {model.name}() has no use for {name}=. Drop it.")
+    rows, curves = model.rows_over_time(), []
+    stepped = np.isfinite(model.last_time) and not points
+    for stratum in np.unique(rows.strata).tolist():
+        if model.has_full_likelihood:
+            times = np.unique(axis_values(points.get("time"), "time", baseline_effect.hazard_times(fitted)))
+            effect = baseline_effect.typical_log_hazard(fitted, rows, stratum, times)
+        else:
+            effect = baseline_effect.typical_log_cumulative_hazard(fitted, rows, stratum)
+        times, values = effect.axes["time"], np.nan_to_num(np.exp([effect.estimate, *effect.limits(**band)]))
+        if stepped:
+            times, values = (
+                np.append(baseline_effect.origin(fitted), times),
+                np.hstack([values[:, :1], values]),
+            )
+        curves.append(Curve("" if strata is None else strata.levels[stratum], times, values))
+    scale, step = (
+        ("Hazard", "pre" if stepped else None) if model.has_full_likelihood else ("Cumulative hazard", "post")
+    )
+    return Curves("Baseline: a typical row", curves, "time", scale, step=step, from_zero=True)
+
+
+def _new_axes(count: int) -> list[Any]:
+    if count == 1:
+        return [style.axes()]
+    from matplotlib import pyplot
+
+    columns = 2 if count == 4 else min(count, _PER_ROW)
+    rows = -(-count // columns)
+    figure = pyplot.figure(figsize=(columns * _PANEL_SIZE[0], rows * _PANEL_SIZE[1]), layout="constrained")
+    return [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+
+
+def _draw(panels: list[Panel], ax: Any) -> Any:
+    if len(panels) > MAX_PANELS:
+        raise ArgumentError(
+            f"The plot would have {len(panels)} panels; the limit is {MAX_PANELS}. Name fewer terms."
+        )
+    axes = _new_axes(len(panels)) if ax is None else list(np.ravel(ax))
+    if len(axes) < len(panels) or not all(hasattr(one, "spines") for one in axes):
+        raise ArgumentError(
+            f"ax= must hold {len(panels)} matplotlib axes, one for each panel. Or name fewer terms."
+        )
+    for panel, one in zip(panels, axes, strict=False):
+        panel.draw(style.axes(one))
+    return axes[0] if len(panels) == 1 else np.array(axes[: len(panels)], dtype=object)

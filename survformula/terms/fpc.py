@@ -13,6 +13,7 @@ from survformula.formula.nodes import Node
 from survformula.formula.values import Coded
 from survformula.terms.axes import axis_values
 from survformula.terms.base import Columns, Data, Hypothesis, Profile, Rows, Setup, Term, numbered
+from survformula.terms.profiles import Components
 
 _MOST_BY_AIC = 10
 
@@ -56,6 +57,11 @@ class FunctionalComponents(Term, name="fpc"):
         if ref is not None:
             values = values - self.curves.at(axis_values(ref, "ref", size=1), self.m)
         return Profile({"grid": points}, Fixed(values))
+
+    def components(self) -> Components:
+        shares = enumerate(self.curves.explained[: self.m], 1)
+        labels = [f"{number} ({share:.1%})" for number, share in shares]
+        return Components(self.curves.grid, dict(zip(labels, self.curves.components.T, strict=False)))
 
     def hypotheses(self, size: int, others: Collection[str]) -> list[Hypothesis]:
         return [Hypothesis(self.label, np.eye(size))]

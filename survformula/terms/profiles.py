@@ -1,11 +1,12 @@
 """A term's columns along its variables, for terms that have no axis of their own."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
 
+from survformula.arrays import Floats
 from survformula.engine.blocks import Block, RowFactor
 from survformula.errors import ArgumentError
 from survformula.formula.table import Table
@@ -15,6 +16,25 @@ from survformula.terms.base import Columns, Profile, Rows, Term
 
 _FEW_VALUES = 10
 _POINTS = {1: 100, 2: 30}  # along each continuous axis, by how many there are
+
+
+class Components(NamedTuple):
+    """Curves on a grid, by their labels."""
+
+    grid: Floats
+    curves: dict[str, Floats]
+
+
+@runtime_checkable
+class HasComponents(Protocol):
+    """A term whose columns are scores on curves that it learned."""
+
+    def components(self) -> Components: ...
+
+
+def fitted_values(fitted: Rows, name: str) -> Any:
+    table = fitted.evaluator.table
+    return take(table.column(name), fitted.positions) if name in table else None
 
 
 def _default_axes(names: Sequence[str], fitted: Rows) -> dict[str, Any]:
