@@ -60,6 +60,15 @@ def _require_within(pieces: Pieces, times: Floats) -> None:
         )
 
 
+def covering(pieces: Pieces, times: Floats) -> Pieces:
+    """Pieces that reach the times. A curve goes on past the end of follow-up, but intervals do not."""
+    if pieces.points == 1:
+        _require_within(pieces, times)
+    elif (last := times.max(initial=0)) > pieces.cuts[-1]:
+        return Pieces(np.append(pieces.cuts, np.linspace(pieces.cuts[-1], last, 9)[1:]), pieces.points)
+    return pieces
+
+
 def _cut_at(pieces: Pieces, times: Floats) -> tuple[Pieces, Ints]:
     """The pieces up to the last of the times and cut at each, and how many come before each time."""
     times = np.maximum(times, pieces.cuts[0])
@@ -97,8 +106,9 @@ class StepBaseline(Baseline):
         keys = jumps.strata * count + self.pieces.containing(jumps.times)
         wanted = strata * count + self.pieces.containing(times)
         nodes = np.minimum(keys.searchsorted(wanted), len(keys) - 1)
-        log_rate = np.where(keys[nodes] == wanted, jumps.log_size[nodes], -np.inf)
-        return Rates(log_rate, jumps.variance[nodes], -jumps.means[nodes])
+        found = keys[nodes] == wanted
+        log_rate = np.where(found, jumps.log_size[nodes], -np.inf)
+        return Rates(log_rate, jumps.variance[nodes] * found, -jumps.means[nodes] * found[:, None])
 
     def increments(self, stratum: int, times: Floats) -> Increments:
         fine, ends = _cut_at(self.pieces, times)
@@ -130,10 +140,7 @@ class CurveBaseline(Baseline):
         return Rates(gradient @ self.coef, np.zeros(len(times)), gradient)
 
     def increments(self, stratum: int, times: Floats) -> Increments:
-        pieces, last = self.pieces, times.max(initial=0)
-        if pieces.points > 1 and last > pieces.cuts[-1]:
-            pieces = Pieces(np.append(pieces.cuts, np.linspace(pieces.cuts[-1], last, 9)[1:]), pieces.points)
-        fine, ends = _cut_at(pieces, times)
+        fine, ends = _cut_at(covering(self.pieces, times), times)
         nodes = self._read_at(fine.times.ravel())
         rates = self.rates(np.full(len(nodes), stratum), nodes)
         mass = np.exp(rates.log_rate) * fine.widths.ravel()

@@ -10,10 +10,9 @@ import pandas as pd
 
 from survformula.arrays import Floats, Ints
 from survformula.design.design import Design
-from survformula.design.model_terms import ModelTerm
 from survformula.design.new_rows import NewRows
 from survformula.design.reading import open_data, read_design
-from survformula.engine.blocks import Block, Fixed, Pointwise
+from survformula.engine.blocks import Block
 from survformula.engine.intervals import snap
 from survformula.engine.likelihood import Evaluation
 from survformula.engine.poisson import PoissonLikelihood
@@ -26,52 +25,14 @@ from survformula.formula.nodes import Name
 from survformula.formula.parser import parse_expression
 from survformula.formula.request import Request
 from survformula.formula.response import Response
-from survformula.formula.table import Table, as_tables
-from survformula.formula.values import Matrix
+from survformula.formula.table import as_tables
 from survformula.models.baselines import CurveBaseline
 from survformula.models.model import Model, check_robust
+from survformula.models.pamm_rows import rows_in_their_intervals, rows_through_intervals, used_columns
 from survformula.models.pem import OnIntervals
-from survformula.ped.labels import interval_labels
-from survformula.ped.newdata import interval_table
+from survformula.ped.clock import Clock
 from survformula.ped.record import ped_cuts, ped_record
-from survformula.terms.base import Data, Rows
-
-TIME_COLUMNS = ("tstart", "tend", "intlen", "intmid", "interval")
-
-
-def _variables(term: ModelTerm) -> set[str]:
-    return {name for part in term.parts for name in part.all_variables}
-
-
-@dataclass(frozen=True, eq=False)
-class _OnEachInterval(Pointwise):
-    """A term of the time columns, for rows that are followed through the intervals."""
-
-    term: ModelTerm
-    data: Data
-    profiles: pd.DataFrame
-    pieces: Pieces
-    width: int
-
-    @property
-    def size(self) -> int:
-        return self.width
-
-    def pairs(self, rows: Ints, times: Floats) -> Floats:
-        frame = _with_times(self.profiles.iloc[rows], self.pieces.cuts, self.pieces.containing(times))
-        return self.term.columns(Rows(self.data.replaced([Table(frame)]))).block.pairs(
-            np.arange(len(rows)), times
-        )
-
-    def breaks(self, times: Floats) -> None:
-        return None
-
-
-def _with_times(
-    frame: pd.DataFrame, cuts: Floats, intervals: Ints, names: Sequence[str] = TIME_COLUMNS
-) -> pd.DataFrame:
-    times = interval_table(cuts).iloc[intervals]
-    return frame.assign(**{name: times[name].array for name in names})
+from survformula.terms.base import Data
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,57 +100,36 @@ class Pamm(OnIntervals, Model):
     def baseline(self, estimate: Estimate, evaluation: Evaluation) -> CurveBaseline:
         return CurveBaseline(self._constant, estimate.coef, self.pieces)
 
-    def intervals_of(self, frame: pd.DataFrame) -> Ints | None:
-        """The interval that each row of new data names, by whichever time column it has."""
-        cuts = self.pieces.cuts
-        if "tend" in frame:
-            return self.pieces.containing(snap(frame["tend"].to_numpy(dtype=float), cuts))
-        if "interval" in frame:
-            intervals = pd.Index(interval_labels(cuts)).get_indexer(frame["interval"].astype(str))
-            if (intervals < 0).any():
-                raise DataError(
-                    f"{frame['interval'].iloc[intervals.argmin()]} is not an interval of the fit."
-                )
-            return intervals
-        return None
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        """The rows that were fitted."""
+        return self.design.data.evaluator.table.frame.iloc[self.design.sample.rows]
+
+    @cached_property
+    def intervals(self) -> Ints:
+        """The interval of each of them."""
+        return self.pieces.containing(snap(self.frame["tend"].to_numpy(dtype=float), self.pieces.cuts))
+
+    @cached_property
+    def clock(self) -> Clock:
+        names = [name for name in used_columns(self.design) if name in self.frame]
+        return Clock.learn(self.frame, self.intervals, self.pieces.cuts, names)
 
     def rows(self, newdata: Any = None, with_strata: bool = True) -> NewRows:
         if newdata is None:
             return super().rows()
-        frame = as_tables(newdata)[0].frame
-        used = set().union(*map(_variables, self.design.terms))
-        absent = [name for name in TIME_COLUMNS if name in used and name not in frame]
-        if absent and (intervals := self.intervals_of(frame)) is not None:
-            frame = _with_times(frame, self.pieces.cuts, intervals, absent)
-        return super().rows(frame)
+        return rows_in_their_intervals(self.design, self.clock, _one_frame(newdata))
 
     def rows_over_time(self, newdata: Any = None, with_strata: bool = True) -> NewRows:
-        design = self.design
-        table = design.data.evaluator.table
-        record = ped_record(table.frame)
-        used = set().union(*map(_variables, design.terms))
-        if (record is None or record.windows) and any(
-            isinstance(table.column(name), Matrix)
-            and (record is None or name in {one.column for one in record.windows})
-            for name in used
-            if name in table and name.startswith("LL")
-        ):
-            raise ArgumentError(
-                "The matrix columns of a cumulative effect change from interval to interval, "
-                "so one row cannot "
-                "be followed over time. Give a row for each interval, or put cumulative() in a pem() formula."
-            )
-        frame = table.frame.iloc[design.sample.rows] if newdata is None else as_tables(newdata)[0].frame
-        first = self.pieces.containing(design.episodes.follow_up.stop[:1]).repeat(len(frame))
-        rows = super().rows(_with_times(frame, self.pieces.cuts, first))
-        profiles = frame.iloc[rows.complete][[name for name in frame if name in used]]
-        blocks = [
-            _OnEachInterval(term, design.data, profiles, self.pieces, block.size)
-            if _variables(term).intersection(TIME_COLUMNS) and isinstance(block, Fixed) and block.size
-            else block
-            for term, block in zip(design.terms, rows.blocks, strict=True)
-        ]
-        return replace(rows, blocks=blocks)
+        frame = self.frame if newdata is None else _one_frame(newdata)
+        return rows_through_intervals(self.design, self.clock, frame, self.intervals[0])
+
+
+def _one_frame(data: Any) -> pd.DataFrame:
+    first, *others = as_tables(data)
+    if others:
+        raise ArgumentError("A pamm() fit reads one frame of split rows. Join the tables with as_ped().")
+    return first.frame
 
 
 def _response(request: Request, data: Data) -> tuple[Response, Floats]:
