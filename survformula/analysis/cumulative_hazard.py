@@ -62,20 +62,33 @@ def _proportional(
     return risk * total, risk**2 * np.maximum(variance, 0)
 
 
+def _risks(hazard: RelativeHazard, rows: Ints, steps: Increments, spans: _Spans) -> Floats:
+    risk = np.exp(hazard(rows, steps.times))
+    if not spans.low.any():
+        return risk
+    # A row's terms may be undefined before it enters.
+    return np.where(np.arange(len(steps.times)) >= spans.low.min(axis=1, keepdims=True), risk, 0)
+
+
+def _moments(
+    fitted: Fitted, hazard: RelativeHazard, rows: Ints, steps: Increments, spans: _Spans
+) -> tuple[Floats, Floats, Floats]:
+    """The sums, their variance were the coefficients known, and their derivatives by the coefficients."""
+    risk = _risks(hazard, rows, steps, spans)
+    mass, gradient = risk * steps.mass, np.repeat(steps.gradient[None], len(rows), axis=0)
+    if hazard.blocks:
+        columns = np.concatenate([block.grid(rows, steps.times) for block in hazard.blocks], axis=2)
+        gradient[:, :, fitted.model.columns] += np.where(risk[:, :, None] == 0, 0, columns)
+    return spans.of(mass), spans.of(risk**2 * steps.variance), spans.of(gradient * mass[:, :, None])
+
+
 def _varying(
     fitted: Fitted, hazard: RelativeHazard, rows: Ints, steps: Increments, spans: _Spans, with_variance: bool
 ) -> tuple[Floats, Floats | None]:
-    risk = np.exp(hazard(rows, steps.times))
-    if spans.low.any():  # a row's terms may be undefined before it enters
-        risk = np.where(np.arange(len(steps.times)) >= spans.low.min(axis=1, keepdims=True), risk, 0)
-    mass = risk * steps.mass
     if not with_variance:
-        return spans.of(mass), None
-    gradient = np.repeat(steps.gradient[None], len(rows), axis=0)
-    columns = np.concatenate([block.grid(rows, steps.times) for block in hazard.blocks], axis=2)
-    gradient[:, :, fitted.model.columns] += np.where(risk[:, :, None] == 0, 0, columns)
-    drift = spans.of(gradient * mass[:, :, None])
-    return spans.of(mass), spans.of(risk**2 * steps.variance) + quadratic_forms(drift, fitted.covariance)
+        return spans.of(_risks(hazard, rows, steps, spans) * steps.mass), None
+    total, own, drift = _moments(fitted, hazard, rows, steps, spans)
+    return total, own + quadratic_forms(drift, fitted.covariance)
 
 
 def _swept(hazard: RelativeHazard, rows: Ints, steps: Increments) -> Floats:
@@ -119,6 +132,22 @@ def in_stratum(
     ]
     variances = [variance for _, variance in parts if variance is not None]
     return np.concatenate([part[0] for part in parts]), np.concatenate(variances) if variances else None
+
+
+def along_path(
+    fitted: Fitted, hazard: RelativeHazard, rows: Ints, strata: Ints, start: Floats, stop: Floats
+) -> tuple[Floats, Floats]:
+    """The hazard of one subject's rows together, each from its `start` to its row of `stop`; and its variance."""
+    total, own = np.zeros((2, stop.shape[1]))
+    drift = np.zeros((stop.shape[1], len(fitted.covariance)))
+    for j, stratum in enumerate(strata.tolist()):
+        times, where = np.unique(np.append(start[j], stop[j]), return_inverse=True)
+        steps = fitted.baseline.increments(stratum, times)
+        spans = _Spans(np.full((1, len(times)), steps.ends[0]), steps.ends[None])
+        parts = _moments(fitted, hazard, rows[j : j + 1], steps, spans)
+        for whole, part in zip((total, own, drift), parts, strict=True):
+            whole += part[0, where[1:]]
+    return total, own + quadratic_forms(drift, fitted.covariance)
 
 
 def by_stratum(strata: Ints) -> list[tuple[int, Ints]]:

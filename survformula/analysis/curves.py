@@ -231,6 +231,14 @@ def finite_numbers(argument: str, values: Any) -> Floats:
     return numbers
 
 
+def reaching(stop: Floats, start_time: float) -> Bools:
+    """The rows that a curve conditional on survival to `start_time` uses."""
+    last = stop.max()
+    if not (isinstance(start_time, Real) and -np.inf < start_time <= last):
+        raise ArgumentError(f"start_time={start_time!r} must be a time no later than the last one, {last:g}.")
+    return stop >= start_time
+
+
 def _subjects(rows: FollowUp, subject: Ints, line: Timeline) -> tuple[Ints, Bools]:
     """The subjects in each curve, and the rows that another row of the same subject and curve carries on."""
     order = (subject.astype(np.intp) * len(line.time) + line.exit).argsort()

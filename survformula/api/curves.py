@@ -11,6 +11,7 @@ from survformula.analysis.curves import Places, Steps, finite_numbers
 from survformula.analysis.logrank import log_rank
 from survformula.analysis.state_curves import StateEstimate
 from survformula.analysis.survival_curves import SurvivalEstimate
+from survformula.api.frames import PrintedFrame
 from survformula.arrays import Floats, Ints
 from survformula.errors import ArgumentError
 from survformula.report import curve_plots
@@ -20,33 +21,6 @@ from survformula.report.document import Document, Printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-MAX_PRINTED_ROWS = 10_000
-
-
-class CurveSummary(pd.DataFrame):
-    """A frame that prints in R's layout for as long as it is unchanged. Frames made from it are plain."""
-
-    _metadata = ["_printout"]  # noqa: RUF012
-    _printout: tuple[Callable[[], Document], pd.DataFrame] | None = None
-
-    @classmethod
-    def of(cls, columns: dict[str, Any], document: Callable[[], Document]) -> "CurveSummary":
-        """The columns, with the printout that shows them."""
-        frame = cls(columns)
-        if len(frame) <= MAX_PRINTED_ROWS:
-            frame._printout = document, frame.copy()
-        return frame
-
-    def _document(self) -> Document | None:
-        return self._printout[0]() if self._printout and self._printout[1].equals(self) else None
-
-    def __repr__(self) -> str:
-        return str(self._document() or super().__repr__())
-
-    def _repr_html_(self) -> str | None:
-        document = self._document()
-        return document.html() if document else super()._repr_html_()
 
 
 class _Curves(Printable):
@@ -83,8 +57,15 @@ class SurvivalCurves(_Curves):
         super().__init__(estimate.steps, heading)
         self._estimate = estimate
         self.surv, self.std_err = estimate.surv, estimate.std_err
-        self.lower, self.upper = estimate.limits
         self.cumhaz, self.std_chaz = estimate.cumhaz, estimate.std_chaz
+
+    @property
+    def lower(self) -> Floats:
+        return self._estimate.limits[0]
+
+    @property
+    def upper(self) -> Floats:
+        return self._estimate.limits[1]
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -110,11 +91,11 @@ class SurvivalCurves(_Curves):
             Keep the times past a curve's end, at its last value.
         """
         places = self._steps.places(times, censored, extend)
-        values = {"surv": places.read(self.surv, 1.0), "std_err": places.read(self.std_err, 0.0)}
+        values = dict(zip(("surv", "std_err"), self._estimate.at(places), strict=True))
         values["lower"], values["upper"] = self._estimate.confidence.limits(values["surv"], values["std_err"])
         counts = {"time": places.time, "n_risk": places.n_risk, "n_event": places.n_event}
-        return CurveSummary.of(
-            {"strata": _labelled(places.curve, self._steps.names), **counts, **values},
+        return PrintedFrame.of(
+            {"strata": labelled(places.curve, self._steps.names), **counts, **values},
             self._printout(places, printouts.survival_columns(values, self._estimate.confidence)),
         )
 
@@ -129,7 +110,7 @@ class SurvivalCurves(_Curves):
         values = np.stack([self._estimate.quantiles(prob, flat_end_halved=True) for prob in probs], axis=1)
         curve, prob = np.indices(values.shape[:2]).reshape(2, -1)
         columns = dict(zip(("quantile", "lower", "upper"), values.reshape(-1, 3).T, strict=True))
-        return pd.DataFrame({"strata": _labelled(curve, self._steps.names), "prob": probs[prob], **columns})
+        return pd.DataFrame({"strata": labelled(curve, self._steps.names), "prob": probs[prob], **columns})
 
     def restricted_mean(self, limit: float | None = None) -> pd.DataFrame:
         """By curve, ``rmean`` and ``se_rmean``: the area up to ``limit`` (default: the last time of all)."""
@@ -223,11 +204,11 @@ class StateCurves(_Curves):
         }
         values["lower"], values["upper"] = estimate.confidence.limits(values["pstate"], values["std_err"])
         labels = {
-            "strata": _labelled(places.curve[place], self._steps.names),
-            "state": _labelled(state, self.states),
+            "strata": labelled(places.curve[place], self._steps.names),
+            "state": labelled(state, self.states),
         }
         printed = {f"Pr({name})": column for name, column in zip(self.states, pstate.T, strict=True)}
-        return CurveSummary.of(labels | values, self._printout(places, printed))
+        return PrintedFrame.of(labels | values, self._printout(places, printed))
 
     def restricted_mean(self, limit: float | None = None) -> pd.DataFrame:
         """``rmean`` and ``se_rmean``: the mean time in each state up to ``limit``, or the last time."""
@@ -252,7 +233,7 @@ class StateCurves(_Curves):
         return printouts.state_document(self._estimate, self._heading)
 
 
-def _labelled(codes: Ints, names: Sequence[str]) -> pd.Categorical:
+def labelled(codes: Ints, names: Sequence[str]) -> pd.Categorical:
     """A column of names that sorts in the curves' order. Predicted curves may share a name."""
     distinct = {name: code for code, name in enumerate(dict.fromkeys(names))}
     return pd.Categorical.from_codes(np.array([distinct[name] for name in names])[codes], list(distinct))

@@ -9,11 +9,14 @@ import numpy as np
 import pandas as pd
 
 from survformula.analysis import poisson_glm
+from survformula.analysis.curves import Confidence
 from survformula.analysis.effects import find_term, term_effect
 from survformula.analysis.inference import normal_multiplier, normal_p
 from survformula.analysis.residuals import residuals
 from survformula.analysis.summary import Summary
 from survformula.api.calls import setting_text, variable_name
+from survformula.api.curves import StateCurves, SurvivalCurves
+from survformula.api.predicted_curves import hazard_curves
 from survformula.api.predictions import Prediction, predict
 from survformula.api.summary import FitSummary
 from survformula.errors import ArgumentError
@@ -21,6 +24,7 @@ from survformula.formula.algebra import update_formula
 from survformula.formula.request import ROW_ARGUMENTS, Request
 from survformula.models.fitted import Fitted, fit
 from survformula.report import effect_plots
+from survformula.report.curves import Heading
 from survformula.report.document import Document, Printable
 from survformula.report.fit_summary import fit_document
 from survformula.terms.axes import axis_values
@@ -194,6 +198,18 @@ class Estimates(Printable):
         call |= {"formula": text} | ({} if data is None else {"data": variable_name(data, "data")})
         return type(self)(fit(partial(recipe, **arguments), request), call)
 
+    def _curves(
+        self, newdata: Any, confidence: Confidence, heading: Heading, **options: Any
+    ) -> SurvivalCurves | StateCurves:
+        """What ``survfit(self, newdata)`` returns.
+
+        ``options`` are those of ``se_fit``, ``start_time``, ``id``, ``stype`` and ``ctype`` that the user set.
+        """
+        raise ArgumentError(
+            f"survfit() needs a model of the hazard, which {self._fitted.model.name}() does not give. "
+            "Use the fit's predict()."
+        )
+
 
 class Fit(Estimates):
     """A fitted model of the hazard."""
@@ -253,6 +269,11 @@ class Fit(Estimates):
     def to_statsmodels(self) -> Any:
         """The same ``pem`` or ``pamm`` fit as a statsmodels ``GLMResults``, on the split rows."""
         return poisson_glm.as_glm(self._fitted)
+
+    def _curves(
+        self, newdata: Any, confidence: Confidence, heading: Heading, **options: Any
+    ) -> SurvivalCurves:
+        return hazard_curves(self._fitted, newdata, confidence, heading, **options)
 
     def _document(self) -> Document:
         return fit_document(Summary(self._fitted), self._call)

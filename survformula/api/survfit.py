@@ -1,17 +1,19 @@
-"""Kaplan-Meier and Aalen-Johansen curves from a formula."""
+"""Curves: observed ones from a formula, and predicted ones from a fit."""
 
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from survformula.analysis.curves import Confidence, FollowUp
+from survformula.analysis.curves import Confidence, FollowUp, reaching
+from survformula.analysis.predicted_curves import predicted_survival, reference_profiles, row_profiles
 from survformula.analysis.state_curves import current_states, observed_states
 from survformula.analysis.survival_curves import observed_survival
-from survformula.api.calls import argument_texts
-from survformula.api.curves import StateCurves, SurvivalCurves
-from survformula.arrays import Bools, Ints
+from survformula.api.calls import argument_texts, setting_text, variable_name
+from survformula.api.curves import StateCurves, SurvivalCurves, labelled
+from survformula.api.fit import Estimates, Fit, fitted_of
+from survformula.arrays import Ints
 from survformula.errors import ArgumentError, DataError
 from survformula.formula.evaluator import Evaluator
 from survformula.formula.groups import group_variables, read_groups
@@ -21,9 +23,10 @@ from survformula.report.curves import Heading
 
 
 def survfit(
-    formula: str,
-    data: Any,
+    formula: str | Estimates,
+    data: Any = None,
     *,
+    newdata: Any = None,
     weights: Any = None,
     subset: Any = None,
     id: Any = None,
@@ -33,21 +36,25 @@ def survfit(
     conf_type: str = "log",
     conf_int: float = 0.95,
     se_fit: bool = True,
-    stype: int = 1,
-    ctype: int = 1,
+    stype: int | None = None,
+    ctype: int | None = None,
     start_time: float | None = None,
     timefix: bool = True,
 ) -> SurvivalCurves | StateCurves:
-    """Kaplan-Meier curves or, if the event is a factor, Aalen-Johansen probabilities in state.
+    """Kaplan-Meier curves, Aalen-Johansen probabilities in state for a factor event, or a fit's curves.
 
     Parameters
     ----------
     formula
         ``"Surv(time, status) ~ 1"``, or ``"... ~ sex + rx"`` for a curve in each combination. A row of
-        ``Surv(start, stop, event)`` is at risk over ``(start, stop]``.
+        ``Surv(start, stop, event)`` is at risk over ``(start, stop]``. Or a fit.
+    data, newdata
+        With a fit, either one holds the rows to predict for, a curve each; rows without the strata's
+        columns get a curve in every stratum. The default is the row at the fit's ``means``.
     weights, subset, id, cluster
         A column's name, an R expression as text, or an array. ``id`` links a subject's rows, and
-        ``cluster`` (default: ``id``) groups them for robust errors.
+        ``cluster`` (default: ``id``) groups them for robust errors. With a fit, only ``id`` applies: it
+        joins start-stop rows of ``newdata`` into one curve for each subject's path.
     robust
         Infinitesimal-jackknife errors in place of Greenwood's. They are the default with a factor
         event, a ``cluster``, an ``id`` that has several events, or fractional weights.
@@ -67,9 +74,28 @@ def survfit(
     timefix
         Treat times that differ only by rounding error as tied.
     """
-    request = Request.of(formula, data, weights, subset, cluster, id)
     confidence = Confidence(conf_type, conf_int)
     confidence = confidence if se_fit else replace(confidence, type="none")
+    if isinstance(formula, Estimates):
+        unusable = {
+            "weights": weights,
+            "subset": subset,
+            "cluster": cluster,
+            "robust": robust,
+            "istate": istate,
+        }
+        _refuse_for_fit(unusable | {"timefix": None if timefix else False}, data, newdata)
+        given = {
+            "se_fit": None if se_fit else False,
+            "start_time": start_time,
+            "id": id,
+            "stype": stype,
+            "ctype": ctype,
+        }
+        return _predicted(formula, newdata if data is None else data, confidence, given)
+    if newdata is not None:
+        raise ArgumentError("newdata= goes with a fit, as in survfit(fit, newdata). A formula takes data.")
+    request = Request.of(formula, data, weights, subset, cluster, id)
     sample, groups, stated = _read(request, istate, timefix)
     _check_options(sample, robust, istate, stype, ctype)
     options = {"weights": weights, "subset": subset, "id": id, "cluster": cluster, "istate": istate}
@@ -80,7 +106,7 @@ def survfit(
     rows, labels = _follow_up(sample, groups), None if groups is None else groups.levels
     states, rows, source = _paths(sample, rows, stated) if sample.response.states else ((), rows, None)
     if start_time is not None:
-        keep = _reaching(rows, start_time)
+        keep = reaching(rows.stop, start_time)
         rows, source = rows.take(keep), None if source is None else source[keep]
         if groups is not None:
             groups = groups.take(keep).without_unused()
@@ -90,6 +116,55 @@ def survfit(
         return StateCurves(observed_states(rows, source, states, labels, confidence, **common), heading)
     common |= {"robust": robust, "from_hazard": stype == 2, "split_ties": ctype == 2}
     return SurvivalCurves(observed_survival(rows, labels, confidence, **common), heading)
+
+
+def basehaz(fit: Fit, centered: bool = True, *, newdata: Any = None) -> pd.DataFrame:
+    """A fit's cumulative baseline hazard: the frame ``hazard time``, with ``strata`` for several curves.
+
+    Parameters
+    ----------
+    centered
+        At the fit's ``means``, or else with every column 0. Either way the offset is its weighted mean.
+    newdata
+        Rows to give the cumulative hazard of instead, one curve after another as in `survfit`.
+    """
+    fitted = fitted_of(fit, "basehaz")
+    if not isinstance(fit, Fit):
+        raise ArgumentError(
+            "basehaz() needs a model of one hazard, such as coxph() fits to one kind of event."
+        )
+    if not isinstance(centered, bool | np.bool_):
+        raise ArgumentError("centered= must be True or False. Give rows by name, as newdata=.")
+    if newdata is not None and not centered:
+        raise ArgumentError("centered=False and newdata= each say whose hazard to give. Use only one.")
+    curves = reference_profiles(fitted, centered) if newdata is None else row_profiles(fitted, newdata)[0]
+    estimate = predicted_survival(curves, Confidence("none"), se_fit=False)
+    steps = estimate.steps
+    strata = {} if steps.labels is None else {"strata": labelled(steps.runs.owner, steps.labels)}
+    return pd.DataFrame({"hazard": estimate.cumhaz, "time": steps.time, **strata})
+
+
+def _refuse_for_fit(arguments: dict[str, Any], data: Any, newdata: Any) -> None:
+    for name, value in arguments.items():
+        if value is not None:
+            raise ArgumentError(f"{name}= cannot be used with a fit, whose curves follow its own. Drop it.")
+    if data is not None and newdata is not None:
+        raise ArgumentError("The rows to predict for are given twice. Give newdata only.")
+
+
+def _predicted(
+    fit: Estimates, newdata: Any, confidence: Confidence, given: dict[str, Any]
+) -> SurvivalCurves | StateCurves:
+    options = {name: value for name, value in given.items() if value is not None}
+    texts = {"formula": variable_name(fit, "fit")}
+    texts |= {} if newdata is None else {"newdata": variable_name(newdata, "newdata")}
+    for name, value in options.items():
+        texts[name] = value if isinstance(value, str) else setting_text(value)
+    if confidence.type != "log" and "se_fit" not in options:
+        texts["conf_type"] = setting_text(confidence.type)
+    if confidence.level != Confidence.level:
+        texts["conf_int"] = setting_text(confidence.level)
+    return fit._curves(newdata, confidence, Heading(texts), **options)
 
 
 def _read(request: Request, istate: str | None, timefix: bool) -> tuple[Sample, Factor | None, Factor | None]:
@@ -109,14 +184,16 @@ def _read(request: Request, istate: str | None, timefix: bool) -> tuple[Sample, 
     return sample, groups, stated
 
 
-def _check_options(sample: Sample, robust: bool | None, istate: str | None, stype: int, ctype: int) -> None:
+def _check_options(
+    sample: Sample, robust: bool | None, istate: str | None, stype: int | None, ctype: int | None
+) -> None:
     response = sample.response
     if response.lower is not None:
         raise DataError(
             "survfit() cannot use left- or interval-censored times. Fit them with survreg() or gcm()."
         )
     for name, value in (("stype", stype), ("ctype", ctype)):
-        if value not in (1, 2) or (value == 2 and response.states):
+        if value not in (None, 1, 2) or (value == 2 and response.states):
             raise ArgumentError(
                 f"{name}={value!r} cannot be used. Give 1, or 2 unless the event is a factor."
             )
@@ -151,10 +228,3 @@ def _paths(sample: Sample, rows: FollowUp, stated: Factor | None) -> tuple[tuple
     rows = replace(rows, status=np.where(rows.status > 0, rows.status + len(only_initial), 0))
     source = current_states(rows, None if stated is None else stated.recoded(states), sample.id_values)
     return states, rows, source
-
-
-def _reaching(rows: FollowUp, start_time: float) -> Bools:
-    last = rows.stop.max()
-    if not (isinstance(start_time, Real) and -np.inf < start_time <= last):
-        raise ArgumentError(f"start_time={start_time!r} must be a time no later than the last one, {last:g}.")
-    return rows.stop >= start_time

@@ -1,0 +1,56 @@
+"""``survfit`` of a hazard model: checked options in, curves out."""
+
+from dataclasses import replace
+from typing import Any
+
+from survformula.analysis.curves import Confidence
+from survformula.analysis.predicted_curves import (
+    Paths,
+    Profiles,
+    predicted_survival,
+    reference_profiles,
+    row_profiles,
+    subject_paths,
+)
+from survformula.api.curves import SurvivalCurves
+from survformula.errors import ArgumentError
+from survformula.models.fitted import Fitted
+from survformula.report.curves import Heading
+
+
+def hazard_curves(
+    fitted: Fitted,
+    newdata: Any,
+    confidence: Confidence,
+    heading: Heading,
+    *,
+    se_fit: bool = True,
+    start_time: float | None = None,
+    id: Any = None,
+    stype: int = 2,
+    ctype: int | None = None,
+) -> SurvivalCurves:
+    """The curves of new rows, of subjects' paths through them, or of the mean row."""
+    _check_estimator(fitted, stype, ctype)
+    curves: Profiles | Paths
+    if id is not None:
+        if newdata is None or start_time is not None:
+            raise ArgumentError("id= needs newdata, and no start_time: a path starts with its first row.")
+        curves = subject_paths(fitted, newdata, id)
+    elif newdata is None:
+        curves = reference_profiles(fitted)
+    else:
+        curves, dropped = row_profiles(fitted, newdata)
+        heading = replace(heading, dropped=dropped)
+    return SurvivalCurves(predicted_survival(curves, confidence, se_fit, start_time), heading)
+
+
+def _check_estimator(fitted: Fitted, stype: int, ctype: int | None) -> None:
+    if stype != 2:
+        raise ArgumentError(
+            f"stype={stype!r} cannot be used: a fit's curve is exp(-cumulative hazard). Drop it."
+        )
+    if ctype not in (None, 2 if "efron" in fitted.model.kind else 1):
+        raise ArgumentError(
+            f"ctype={ctype!r} cannot be used: a fit's curves treat ties as it does. Drop it, or change ties=."
+        )
