@@ -17,12 +17,17 @@ import pandas as pd
 from survformula.analysis.effects import Effect, find_term
 from survformula.arrays import Floats
 from survformula.design.model_terms import ModelTerm, parts_of
-from survformula.errors import ArgumentError, suggestion
+from survformula.errors import ArgumentError, DataError, suggestion
 from survformula.formula.labels import listing
+from survformula.formula.nodes import Node
+from survformula.formula.options import as_floats
 from survformula.formula.table import Table
+from survformula.formula.values import Coded
 from survformula.models.fitted import Fitted
+from survformula.models.pamm import Pamm
+from survformula.models.survreg import SurvregModel
 from survformula.terms.axes import axis_values
-from survformula.terms.base import Columns, Rows, Term
+from survformula.terms.base import Columns, Data, Rows, Term
 from survformula.terms.composition import Composition
 
 
@@ -38,12 +43,15 @@ class LogContrast:
         The model's terms that hold the composition.
     gradient
         The derivatives of `coef` by all the model's coefficients.
+    given
+        The values of the other variables, and the time, at which it holds.
     """
 
     fitted: Fitted
     term: Composition
     positions: list[int]
     gradient: Floats
+    given: list[tuple[str, Any]]
 
     @property
     def parts(self) -> tuple[str, ...]:
@@ -51,15 +59,31 @@ class LogContrast:
 
     @cached_property
     def logs(self) -> Floats:
-        """The logs of the parts on the rows fitted."""
-        design = self.fitted.design
-        return self.term.log_parts(Rows(design.data, design.sample.rows))
+        """The logs of the parts on the rows fitted, before any splitting in time."""
+        model, design = self.fitted.model, self.fitted.design
+        logs = self.term.log_parts(Rows(design.data, design.sample.rows))
+        if isinstance(model, Pamm) and model.subjects is not None:
+            return logs[~pd.DataFrame(logs).assign(subject=model.subjects).duplicated().to_numpy()]
+        return logs
 
     @cached_property
     def centre(self) -> Floats:
-        means = self.logs.mean(axis=0)
-        amounts = np.exp(means - means.max())
-        return amounts / amounts.sum()
+        return closed(np.exp(self.logs.mean(axis=0)))
+
+    @cached_property
+    def coef(self) -> Floats:
+        return self.along(np.eye(len(self.parts)))["estimate"].to_numpy()
+
+    @property
+    def ratio_name(self) -> str:
+        """What the exponential of a change in the linear predictor is."""
+        return "hazard ratio" if self.fitted.model.risk_sign > 0 else "time ratio"
+
+    @property
+    def has_ratios(self) -> bool:
+        """False for a model of the time itself, whose effects are differences."""
+        model = self.fitted.model
+        return not isinstance(model, SurvregModel) or model.distribution.logged
 
     def along(self, differences: Floats, level: float = 0.95) -> pd.DataFrame:
         """The change in the linear predictor for each row of changes in the log parts."""
@@ -67,6 +91,64 @@ class LogContrast:
         coef, covariance = self.fitted.as_reported()
         effect = Effect({}, differences @ self.gradient[:, used], coef[used], covariance[np.ix_(used, used)])
         return effect.frame(level)
+
+    def require_ratios(self) -> None:
+        """Refuse to compare compositions where the log-contrast is not the whole of the difference."""
+        if not self.has_ratios:
+            raise ArgumentError(
+                "The fit models the time and not its log, so its effects are not ratios. "
+                'Use fit.predict(), or a distribution such as "weibull".'
+            )
+        if self.entangled:
+            raise ArgumentError(
+                f"The model also uses {listing(self.entangled)}, which changes when amounts move between "
+                "the parts. Drop it, or compare whole rows with fit.predict()."
+            )
+
+    @cached_property
+    def entangled(self) -> list[str]:
+        """The variables, outside the composition, that change when amounts move between its parts."""
+        design = self.fitted.design
+        table = design.data.evaluator.table
+        own = [name for name in dict.fromkeys([*self.term.variables, *self.parts]) if name in table]
+        others = [*design.formula.strata, *design.formula.offsets]
+        for part in parts_of(design.terms):
+            others += _inputs_beside(part, self.parts)
+        suspects = [node for node in dict.fromkeys(others) if set(node.variables) & set(own)]
+        if not suspects or set(own) & set(table.list_columns()):
+            return [node.label for node in suspects]
+        # Their sum is a usual covariate, and an innocent one: it survives sharing it out evenly.
+        share = table.columns(own).values.mean(axis=1)
+        even = design.data.replaced([Table(table.frame.assign(**dict.fromkeys(own, share)))])
+        return [node.label for node in suspects if not _same(node, design.data, even)]
+
+
+def _inputs_beside(part: Term | None, parts: Sequence[str]) -> list[Node]:
+    if part is None or (isinstance(part, Composition) and _holds(part, parts)):
+        return []
+    return [*part.inputs, *_inputs_beside(part.inner, parts)]
+
+
+def _same(node: Node, first: Data, second: Data) -> bool:
+    try:
+        one, other = (data.evaluator.per_row(node) for data in (first, second))
+    except DataError:  # a level that the fit did not see
+        return False
+    if isinstance(one, Coded) and isinstance(other, Coded):
+        return np.array_equal(one.codes, other.recoded(one.levels))
+    return np.allclose(as_floats(one, node), as_floats(other, node), equal_nan=True)
+
+
+def closed(amounts: Floats) -> Floats:
+    """Each row as shares of its total."""
+    return amounts / amounts.sum(axis=-1, keepdims=True)
+
+
+def moved(ref: Floats, source: Sequence[int], target: Sequence[int], amounts: Floats) -> Floats:
+    """A composition for each amount moved. The parts of a group give or take in proportion to their size."""
+    direction = np.zeros(len(ref))
+    direction[source], direction[target] = -closed(ref[source]), closed(ref[target])
+    return ref + np.outer(amounts, direction)
 
 
 def _composition_in(part: Term | None) -> Composition | None:
@@ -173,7 +255,8 @@ def log_contrast(fitted: Fitted, name: str | None = None, at: Any = None, time: 
     # The second D rows show whether the columns are linear in the log parts.
     logs = pd.DataFrame(np.vstack([np.eye(D), -2 * np.eye(D)]), columns=list(term.parts))
     probes = [_probing(design.terms[j], logs) for j in positions]
-    values = {name: [value] * 2 * D for name, value in _modifiers(fitted, probes, at).items()}
+    given = _modifiers(fitted, probes, at)
+    values = {name: [value] * 2 * D for name, value in given.items()}
     data = design.data.replaced([Table(pd.DataFrame(values, index=logs.index))])
     if any(mask is not None and mask.any() for part in parts_of(probes) for mask in part.missing(data)):
         raise ArgumentError("The composition's effect is not defined at the values of at=. Change them.")
@@ -187,4 +270,6 @@ def log_contrast(fitted: Fitted, name: str | None = None, at: Any = None, time: 
                 "Compare compositions with fit.predict()."
             )
         gradient[:, fitted.run_of(position)] = columns[:D]
-    return LogContrast(fitted, term, positions, gradient)
+    return LogContrast(
+        fitted, term, positions, gradient, [*given.items(), *[("time", time)] * (time is not None)]
+    )

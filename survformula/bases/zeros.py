@@ -40,11 +40,15 @@ class Replacement:
         filled = np.array(parts, dtype=float)
         totals = filled.sum(axis=1)
         filled[np.isnan(totals)] = np.nan
+        if self.total is not None:
+            # The limits are shares of that total, so a new row in other units is brought to it first.
+            on_scale = np.abs(totals - self.total) <= CLOSED_WITHIN
+            filled *= np.where(on_scale, 1, self.total / totals)[:, None]
+            totals[on_scale] = self.total
         for zero, rows in _zero_patterns(filled):
             filled[np.ix_(rows, zero)] = self._impute(filled[rows], zero)[0]
         if self.total is not None:
-            targets = np.where(np.abs(totals - self.total) <= CLOSED_WITHIN, self.total, totals)
-            filled *= (targets / filled.sum(axis=1))[:, None]
+            filled *= (totals / filled.sum(axis=1))[:, None]
         return filled
 
     def _impute(self, rows: Floats, zero: Bools) -> tuple[Floats, Floats | float]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from survformula.arrays import Floats
+from survformula.arrays import Floats, Ints
 from survformula.bases.logratios import (
     alr_matrix,
     balance_matrix,
@@ -13,14 +13,34 @@ from survformula.bases.logratios import (
     part_position,
     partition_signs,
 )
-from survformula.bases.zeros import METHODS, check_parts, learn_replacement
+from survformula.bases.zeros import METHODS, Replacement, check_parts, learn_replacement
 from survformula.engine.blocks import Fixed
 from survformula.errors import ArgumentError
 from survformula.formula.arguments import Arguments, match_arguments
 from survformula.formula.context import with_carets
 from survformula.formula.evaluator import Evaluator
-from survformula.formula.nodes import Name, Node
+from survformula.formula.nodes import Call, Name, Node
 from survformula.terms.base import Columns, Data, Hypothesis, Profile, Rows, Setup, Term
+
+
+def _callers_object(node: Node, evaluator: Evaluator) -> Any:
+    """The caller's variable of this name with any labels that it has, or None."""
+    if isinstance(node, Name) and node.name not in evaluator.table and node.name in evaluator.scope:
+        return evaluator.scope[node.name]
+    return None
+
+
+def _limits(node: Node, evaluator: Evaluator) -> Any:
+    """Detection limits in order, or by name from ``c(MVPA = 0.1)``, a dict or a Series."""
+    if hasattr(given := _callers_object(node, evaluator), "keys"):
+        return given
+    names = [name for name, _ in node.args] if isinstance(node, Call) and node.function == "c" else []
+    if not any(names):
+        return evaluator.numbers(node)
+    assert isinstance(node, Call)
+    if not all(names) or len(set(names)) < len(names):
+        raise node.error("dl= must name each of its parts once, or none.", "Write it as c(a = 1, b = 5).")
+    return {name: evaluator.number(value) for name, value in node.args}
 
 
 class Composition(Term, name=("ilr", "alr")):
@@ -30,6 +50,8 @@ class Composition(Term, name=("ilr", "alr")):
     ----------
     parts
         The parts' names, in the order written.
+    contrasts
+        A row for each column, and a column for each part.
     """
 
     needs_reference = True
@@ -41,34 +63,38 @@ class Composition(Term, name=("ilr", "alr")):
         evaluator = setup.data.evaluator
         self.inputs = tuple(args.dots)
         matrix = evaluator.matrix(self.inputs)
-        self.parts = matrix.names
+        unquoted = {part.label: part.name for part in self.inputs if isinstance(part, Name)}
+        self.parts = tuple(unquoted.get(name, name) for name in matrix.names)
         if len(set(self.parts)) < len(self.parts):
             repeated = next(part for part in self.parts if self.parts.count(part) > 1)
             raise node.error(f"The part {repeated} is given twice.", "Give each part once.")
-        self._replacement = None
-        if "zeros" in args:
-            method = evaluator.choice(args["zeros"], METHODS)
-            limits = evaluator.numbers(args["dl"]) if "dl" in args else None
-            self._replacement = with_carets(
-                node, learn_replacement, matrix.values, method, limits, self.parts
-            )
-        elif "dl" in args:
-            raise args["dl"].error("dl= is only used to replace zeros.", 'Add zeros="lrem", or drop dl=.')
-        self.contrasts = self._contrasts(args, evaluator, matrix.values)
-        self._numbers = np.arange(1, len(self.parts))
-        if "keep" in args:
-            kept = evaluator.numbers(args["keep"])
-            if not len(kept) or not np.isin(kept, self._numbers).all() or len(set(kept)) < len(kept):
-                raise args["keep"].error(
-                    f"keep= must list different balances, from 1 to {len(self._numbers)}."
-                )
-            self._numbers = kept.astype(int)
-            self.contrasts = self.contrasts[self._numbers - 1]
+        self._replacement = self._learn_zeros(args, evaluator, matrix.values)
+        self._numbers = self._kept(args.get("keep"), evaluator)
+        self.contrasts = self._contrasts(args, evaluator, matrix.values)[self._numbers - 1]
+
+    def _learn_zeros(self, args: Arguments, evaluator: Evaluator, parts: Floats) -> Replacement | None:
+        if "zeros" not in args:
+            if "dl" in args:
+                raise args["dl"].error("dl= is only used to replace zeros.", 'Add zeros="lrem", or drop dl=.')
+            return None
+        method = evaluator.choice(args["zeros"], METHODS)
+        limits = _limits(args["dl"], evaluator) if "dl" in args else None
+        return with_carets(self.node, learn_replacement, parts, method, limits, self.parts)
+
+    def _kept(self, keep: Node | None, evaluator: Evaluator) -> Ints:
+        """The numbers of the coordinates that get a column."""
+        numbers = np.arange(1, len(self.parts))
+        if keep is None:
+            return numbers
+        kept = evaluator.numbers(keep)
+        if not len(kept) or not np.isin(kept, numbers).all() or len(set(kept)) < len(kept):
+            raise keep.error(f"keep= must list different balances, from 1 to {len(numbers)}.")
+        return kept.astype(int)
 
     def _part(self, node: Node, evaluator: Evaluator) -> str:
         """A part named by its text, bare, or by its number."""
-        if isinstance(node, Name) and node.label in self.parts:
-            return node.label
+        if isinstance(node, Name) and node.name in self.parts:
+            return node.name
         if isinstance(evaluator.value(node), np.ndarray):
             return self.parts[evaluator.integer(node, 1, len(self.parts)) - 1]
         return evaluator.text(node)
@@ -78,33 +104,34 @@ class Composition(Term, name=("ilr", "alr")):
             ref = self._part(args["ref"], evaluator) if "ref" in args else self.parts[-1]
             position = with_carets(self.node, part_position, "ref", ref, self.parts)
             return with_carets(self.node, alr_matrix, len(self.parts), position)
-        sbp, logs = args.get("sbp"), None
-        # A frame's column names say which part each sign belongs to.
-        from_caller = (
-            isinstance(sbp, Name) and sbp.name not in evaluator.table and sbp.name in evaluator.scope
-        )
-        given = (
-            None if sbp is None else evaluator.scope[sbp.label] if from_caller else evaluator.constant(sbp)
-        )
+        sbp, given, logs = args.get("sbp"), None, None
+        if sbp is not None and (given := _callers_object(sbp, evaluator)) is None:
+            given = evaluator.constant(sbp)
         if isinstance(given, str) and given == "ward":
             with np.errstate(all="ignore"):
                 logs = np.log(parts if self._replacement is None else self._replacement(parts))
         pivot = self._part(args["pivot"], evaluator) if "pivot" in args else None
         return balance_matrix(with_carets(sbp or self.node, partition_signs, self.parts, given, pivot, logs))
 
+    def positive(self, parts: Floats) -> Floats:
+        """Any rows of the parts, with their zeros replaced as in the fit, or else refused."""
+        if self._replacement is not None:
+            return self._replacement(parts)
+        check_parts(parts, self.parts)
+        return parts
+
     def log_parts(self, rows: Rows) -> Floats:
         """The logs of the parts, after any replacement of zeros."""
         everyone = rows.evaluator.matrix(self.inputs).values
         parts = everyone[rows.positions]
-        if self._replacement is not None:
-            return np.log(with_carets(self.node, self._replacement, parts))
-        if not ((parts > 0) & (parts < np.inf)).all():
+        faulty = (parts <= 0 if self._replacement is None else parts < 0) | (parts == np.inf)
+        if faulty.any():
             used = np.full_like(everyone, np.nan)  # so that the error counts positions in the data
             used[rows.positions] = parts
-            faulty = int(((parts <= 0) | (parts == np.inf)).any(axis=0).argmax())
-            guilty = self.inputs[faulty] if len(self.inputs) == len(self.parts) else self.node
-            with_carets(guilty, check_parts, used[:, faulty, None], self.parts[faulty:])
-        return np.log(parts)
+            part = int(faulty.any(axis=0).argmax())
+            guilty = self.inputs[part] if len(self.inputs) == len(self.parts) else self.node
+            with_carets(guilty, check_parts, used[:, [part]], self.parts[part:])
+        return np.log(with_carets(self.node, self.positive, parts))
 
     def columns(self, rows: Rows, contrasts: bool = True) -> Columns:
         return Columns.fixed(

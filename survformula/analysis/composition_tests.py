@@ -1,0 +1,38 @@
+"""Tests of a whole composition, in all the terms that hold it."""
+
+import numpy as np
+
+from survformula.analysis.composition import LogContrast
+from survformula.analysis.inference import Test
+from survformula.analysis.proportionality import Proportionality, Transform
+from survformula.engine.linalg import chi_square
+from survformula.errors import ArgumentError
+
+
+def likelihood_ratio(contrast: LogContrast) -> Test:
+    fitted = contrast.fitted
+    if fitted.model.clusters is not None:
+        raise ArgumentError(
+            "The fit has a robust variance (clusters, or weights that are not counts), so its "
+            'likelihood ratio is not chi-squared. Use test("wald").'
+        )
+    without = fitted.keeping([j for j in range(len(fitted.design.terms)) if j not in contrast.positions])
+    return Test.of(2 * (fitted.estimate.loglik - without.estimate.loglik), fitted.df - without.df)
+
+
+def wald(contrast: LogContrast) -> Test:
+    fitted = contrast.fitted
+    own = np.r_[tuple(fitted.run_of(j) for j in contrast.positions)]
+    statistic, rank = chi_square(fitted.estimate.coef[own], fitted.covariance[np.ix_(own, own)])
+    penalised = any(fitted.design.columns[j].penalties for j in contrast.positions)
+    return Test.of(statistic, sum(fitted.term_df[j] for j in contrast.positions) if penalised else rank)
+
+
+def proportional_hazards(contrast: LogContrast, transform: Transform) -> Test:
+    numbers = Proportionality(contrast.fitted, transform, by_term=True)
+    labels = [contrast.fitted.design.terms[j].label for j in contrast.positions]
+    columns = [numbers.units[label] for label in labels if label in numbers.units]
+    if not columns:
+        raise ArgumentError("Every coefficient of the composition is aliased, so there is nothing to test.")
+    numbers.units = {contrast.term.label: np.concatenate(columns)}
+    return numbers.tests(single_df=False)[0]
