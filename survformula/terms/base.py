@@ -17,15 +17,18 @@ from survformula.engine.penalties import Groups, Penalty
 from survformula.engine.risk_sets import FollowUp
 from survformula.errors import DataError
 from survformula.formula.evaluator import Evaluator
+from survformula.formula.functions.registry import FUNCTIONS
 from survformula.formula.nodes import Call, Node
 from survformula.formula.response import Response
 from survformula.formula.table import Table
 from survformula.formula.values import missing_rows
+from survformula.terms import interface
 
 MAX_COLUMNS = 5000
 MAX_CELLS = 10**9
 
 TERMS: dict[str, type[Term]] = {}
+CUSTOM = "<custom>"  # the entry that handles users' own terms
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,8 +95,14 @@ class Setup:
 
     def term(self, node: Node) -> Term:
         """The term that a variable of the formula stands for."""
-        special = isinstance(node, Call) and node.function in TERMS
-        return TERMS[node.function if isinstance(node, Call) and special else ""](node, self)
+        return TERMS[self._kind(node.function) if isinstance(node, Call) else ""](node, self)
+
+    def _kind(self, function: str) -> str:
+        if function in TERMS:
+            return function
+        # A user's term is found in the caller's scope, as a function is, and so travels with the fit.
+        found = None if function in FUNCTIONS else self.data.evaluator.scope.function(function)
+        return CUSTOM if isinstance(found, type) and issubclass(found, interface.Term) else ""
 
 
 @dataclass(frozen=True, eq=False)
