@@ -22,7 +22,7 @@ _HOMES = {
     "api.ped_predictions": "add_hazard add_cumu_hazard add_surv_prob add_term add_cif",
     "api.reshape": "surv_split tmerge finegray",
     "simulation": "simulate cumulative_effect",
-    "terms.base": "Term Columns",
+    "terms.interface": "Term Columns",
 }
 
 

@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from survformula.analysis.concordance import fit_concordance, is_cheap
-from survformula.analysis.inference import Test, chi_square_p, covariance_root, normal_p
+from survformula.analysis.inference import Test, chi_square_p, normal_p
 from survformula.analysis.smooth_tests import random_effect_test, smooth_test
+from survformula.analysis.term_tests import term_tests
 from survformula.arrays import Floats, Ints
 from survformula.engine.linalg import chi_square, invert, invert_free
 from survformula.engine.penalties import Penalty
@@ -153,28 +154,10 @@ class Summary:
 
     @cached_property
     def term_tests(self) -> NumberTable:
-        """The Wald tests that the terms ask for, such as whether a coefficient varies."""
-        fitted, design, rows = self.fitted, self.fitted.design, {}
-        alone = [term.parts[0] for term in design.terms if len(term.parts) == 1]
-        main_effects = {
-            name for part in alone if part.inner is None or part.varies_in_time for name in part.variables
-        }
-        for j, term in enumerate(design.terms):
-            run, penalised = fitted.run_of(j), bool(design.columns[j].penalties)
-            hypotheses = (
-                term.parts[0].hypotheses(run.stop - run.start, main_effects) if len(term.parts) == 1 else []
-            )
-            for hypothesis in hypotheses[penalised:]:  # the table of smooths tests the whole term
-                coef, covariance = self.estimate.coef[run], fitted.covariance[run, run]
-                gram = hypothesis.contrast.T @ hypothesis.contrast
-                root = covariance_root(gram).T
-                if penalised:
-                    rank = self.estimate.reference_df[run].sum() - (len(coef) - len(root))
-                    test = smooth_test(coef, covariance, gram, float(rank))
-                else:
-                    test = Test.of(*chi_square(root @ coef, root @ covariance @ root.T))
-                rows[hypothesis.label] = [test.statistic, test.df, test.p]
-        return _table(["chisq", "df", "p"], rows)
+        tests = term_tests(self.fitted)
+        return _table(
+            ["chisq", "df", "p"], {label: [one.statistic, one.df, one.p] for label, one in tests.items()}
+        )
 
     @cached_property
     def logtest(self) -> Test:

@@ -107,7 +107,7 @@ def build_columns(terms: Sequence[ModelTerm], rows: Rows) -> list[Columns]:
         with np.errstate(invalid="ignore", over="ignore"):
             built.append(term.columns(rows))
         width += built[-1].block.size
-        limit_columns(term.parts[-1].node, rows.n, width)
+        limit_columns(term.parts[-1].node, rows.n, width, rows.data.wide)
     return built
 
 

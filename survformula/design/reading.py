@@ -34,7 +34,7 @@ def survival_response(request: Request, data: Data) -> Response:
     return read_response(request.parsed.response, data.evaluator)
 
 
-def _time_transforms(formula: Formula, tt: Any) -> list[Callable[..., Any]]:
+def _time_transforms(formula: Formula, tt: Any) -> list[Callable[..., Any] | str]:
     """One function for each tt() in the formula."""
     if tt is None:
         return []
@@ -44,7 +44,11 @@ def _time_transforms(formula: Formula, tt: Any) -> list[Callable[..., Any]]:
             calls += node.function == "tt"
             pending += [value for _, value in node.args]
     functions = list(tt) if isinstance(tt, list | tuple) else [tt] * calls
-    if not calls or len(functions) != calls or not all(map(callable, functions)):
+    if (
+        not calls
+        or len(functions) != calls
+        or not all(callable(one) or isinstance(one, str) for one in functions)
+    ):
         raise ArgumentError(
             "tt= must be a function of (x, t), or a list with one for each tt() term; "
             f"the formula has {calls}."

@@ -153,10 +153,6 @@ class Pieces:
         upper, lower = (legendre.legvander((end - begin) / half - 1, self.points) for end in (high, low))
         return (upper - lower) @ legendre.legint(self._rule[2]) * half[:, None]
 
-    def error(self, values: Floats) -> Floats:
-        """An estimate of the error in integrating over part of each piece, from (..., count, points)."""
-        return np.abs(values @ self._rule[2][-2:].T).sum(axis=-1) * np.diff(self.cuts) / self.points
-
 
 def over_pieces(rows: FollowUp, pieces: Pieces, with_events_only: bool = False) -> tuple[RiskSets, Ints]:
     """The risk sets of a Poisson likelihood, and the first node of the piece in which each row ends.

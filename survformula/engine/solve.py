@@ -1,7 +1,7 @@
 """From a likelihood and its penalties to estimates, their covariance and what went wrong."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -15,18 +15,20 @@ from survformula.engine.objective import GroupedPoint, Objective, Point
 from survformula.engine.penalties import Groups, Penalty, diagonalise
 from survformula.engine.range_sums import sum_by_group
 from survformula.engine.smoothing import Smoothing
+from survformula.engine.starts import best_product, start_near
 from survformula.errors import DataError
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """`group_events` holds the weighted count of events in each of the `groups`."""
+    """`group_events` is the weighted count of events in each of the `groups`; `near` guesses the solution."""
 
     likelihood: Likelihood
     penalties: Sequence[Penalty] = ()
     products: Sequence[RankOne] = ()
     groups: Groups | None = None
     group_events: Floats = field(default_factory=lambda: np.empty(0))
+    near: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,36 +72,6 @@ class Estimate:
     groups: GroupEffects | None
     start_loglik: float
     start: Derivatives
-
-
-def _rank_one_starts(unrestricted: Maximum[Point], products: Sequence[RankOne]) -> Iterator[Point]:
-    """A constant b(t), a straight r(x) and the leading singular pair, each with the other factor fitted.
-
-    The likelihood of a product may have several maxima.
-    """
-    before = unrestricted.point.objective
-    free = before.free.copy()
-    for run in products:
-        estimable = before.free[run.columns].reshape(run.shape)
-        free[run.columns] = False
-        free[run.by_row], free[run.by_time] = estimable.any(axis=1), estimable.any(axis=0)
-    objective = replace(before, coordinates=replace(before.coordinates, products=tuple(products)), free=free)
-    sizes = np.sqrt(np.abs(unrestricted.point.derivatives.information.diagonal()))
-    for kind in ("constant", "straight", "singular"):
-        where, half = (
-            np.concatenate([before.likelihood.start(), 0 * unrestricted.where[len(free) :]]),
-            free.copy(),
-        )
-        for run in products:
-            held, guess = (run.by_row, run.row_guess) if kind == "straight" else (run.by_time, run.time_guess)
-            if kind == "singular":
-                size = sizes[run.columns].reshape(run.shape)
-                by_row, by_time = size.mean(axis=1), size.mean(axis=0) + 1e-300
-                scaled = unrestricted.where[run.columns].reshape(run.shape) * np.outer(by_row, by_time)
-                guess = np.linalg.svd(scaled)[2][0] / by_time
-            where[held], half[held] = guess * free[held], False
-        first = maximise(replace(objective, free=half), where, tolerance=1e-3).point
-        yield objective.at(first.where, first.evaluation)
 
 
 def _infinite(best: Maximum[Point], jacobian: Floats | None, coef: Floats, start: Derivatives) -> Bools:
@@ -147,10 +119,10 @@ def solve(problem: Problem) -> tuple[Estimate, Evaluation]:
             return smoothing.fit(point, tolerance)
         return maximise(point.objective, point.where, point, tolerance)
 
-    if problem.products:
-        starts = _rank_one_starts(maximise(point.objective, point.where, point, 1e-2), problem.products)
-        ends = (maximise(one.objective, one.where, one, 1e-4).point for one in starts)
-        point = max(ends, key=lambda end: np.nan_to_num(end.value, nan=-np.inf))
+    if (nearby := start_near(point, problem.near, problem.products)) is not None:
+        point = nearby
+    elif problem.products:
+        point = best_product(point, problem.products)
     best = climb(point) if problem.groups is None else fit_with_groups(point, climb, problem.group_events)
     weights = np.empty(0) if smoothing is None else np.exp(smoothing.log_weights)
     return _estimate(best, aliased, weights, start_loglik, start), best.point.evaluation

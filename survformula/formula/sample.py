@@ -177,7 +177,7 @@ def _cluster(request: Request, formula: Formula, evaluator: Evaluator) -> pd.Ser
         remedy = "Keep one cluster() term or cluster=; interaction() crosses several variables."
         raise formula.clusters[-1].error("The clusters are given more than once.", remedy)
     if formula.clusters:
-        return _checked_groups(_labels(formula.clusters[0], evaluator), formula.clusters[0].label)
+        return _checked_groups(group_labels(formula.clusters[0], evaluator), formula.clusters[0].label)
     return _groups(request, "cluster", evaluator)
 
 
@@ -185,11 +185,11 @@ def _groups(request: Request, name: str, evaluator: Evaluator) -> pd.Series | No
     given = getattr(request, name)
     if given is None:
         return None
-    labels = _labels(request.node(given), evaluator) if isinstance(given, str) else pd.Series(given)
+    labels = group_labels(request.node(given), evaluator) if isinstance(given, str) else pd.Series(given)
     return _checked_groups(labels, _described(request, name))
 
 
-def _labels(node: Node, evaluator: Evaluator) -> pd.Series:
+def group_labels(node: Node, evaluator: Evaluator) -> pd.Series:
     """Group labels, read from the frame where possible: large integer ids do not survive as floats."""
     if isinstance(node, Name) and node.name in evaluator.table:
         return evaluator.table.series(node.name)

@@ -38,6 +38,7 @@ class Data:
     evaluator: Evaluator
     tables: Sequence[Table]
     id: Any = None
+    wide: bool = False  # read for a fitter that selects among any number of columns
 
     @property
     def n(self) -> int:
@@ -45,7 +46,7 @@ class Data:
 
     def replaced(self, tables: Sequence[Table]) -> Data:
         """New data, to be read with what was learned from this."""
-        return Data(self.evaluator.for_table(tables[0]), tables, self.id)
+        return Data(self.evaluator.for_table(tables[0]), tables, self.id, self.wide)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +79,7 @@ class Setup:
 
     data: Data
     response: Response | None = None
-    tt: list[Callable[..., Any]] = field(default_factory=list)
+    tt: list[Callable[..., Any] | str] = field(default_factory=list)
 
     @cached_property
     def event_times(self) -> Floats:
@@ -258,9 +259,9 @@ def numbered(stem: str, count: int, first: int = 1) -> tuple[str, ...]:
     return tuple(f"{stem}{number}" for number in range(first, first + count))
 
 
-def limit_columns(node: Node, rows: int, columns: int) -> None:
+def limit_columns(node: Node, rows: int, columns: int, wide: bool = False) -> None:
     """Refuse a design too wide or too large, before it is built."""
-    if columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
+    if (columns > MAX_COLUMNS and not wide) or rows * columns > MAX_CELLS:
         raise node.error(
             f"{node.label} brings the design to {columns:,} columns of {rows:,} rows; the limits are "
             f"{MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells.",

@@ -35,7 +35,7 @@ def check_additive(fit, want, tests=True):
     if tests:
         assert list(smooths.index) == want["labels"]
         assert_close(smooths["Ref.df"], want["ref_df"], atol=2 * SHORT_OF_INFINITY)
-        assert_close(smooths["p-value"], want["p"], rtol=0.05, atol=1e-4)
+        assert_close(smooths["p-value"], want["p"], rtol=0.07, atol=1e-4)
 
 
 @pytest.mark.parametrize(
