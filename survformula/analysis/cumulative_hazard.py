@@ -15,7 +15,7 @@ from survformula.engine.linalg import quadratic_forms, row_chunks
 from survformula.engine.predictor import Predictor
 from survformula.engine.risk_sets import RiskSets
 from survformula.engine.sweep import Sweep
-from survformula.engine.timeline import dense_codes
+from survformula.engine.timeline import dense_codes, running_total
 from survformula.models.baselines import Increments
 from survformula.models.fitted import Fitted
 
@@ -43,6 +43,25 @@ class _Spans(NamedTuple):
         )
 
 
+def _own_variance(steps: Increments, spans: _Spans, risk: Floats) -> Floats:
+    """Of the sums of increments times (1 or rows, increments) risks, were the coefficients known.
+
+    Increments at one time are parts of an interval, and share its error. Their variances hold their
+    covariance with the earlier parts, which a span that begins inside the interval must give back.
+    """
+    variance = spans.of(risk**2 * steps.variance)
+    if not spans.low.any() or (np.diff(steps.times) > 0).all():
+        return variance
+    low, running = np.minimum(spans.low, len(steps.times) - 1), running_total(steps.mass)
+    first, end = (steps.times.searchsorted(steps.times[low], side) for side in ("left", "right"))
+    before, inside = (
+        running[low] - running[first],
+        running[end.clip(spans.low, spans.high)] - running[spans.low],
+    )
+    shared = steps.variance[first] / np.where(before > 0, steps.mass[first], 1) ** 2
+    return variance - 2 * shared * before * inside * risk[np.arange(len(risk))[:, None], low] ** 2
+
+
 def _proportional(
     fitted: Fitted, hazard: RelativeHazard, rows: Ints, steps: Increments, spans: _Spans, with_variance: bool
 ) -> tuple[Floats, Floats | None]:
@@ -57,7 +76,8 @@ def _proportional(
     drift = spans.of((steps.gradient * steps.mass[:, None])[None])
     pulled = columns @ fitted.covariance
     cross = pulled @ drift[0].T if len(drift) == 1 else (drift @ pulled[:, :, None])[:, :, 0]
-    variance = spans.of(steps.variance[None]) + quadratic_forms(drift, fitted.covariance)
+    variance = _own_variance(steps, spans, np.ones((1, len(steps.times))))
+    variance = variance + quadratic_forms(drift, fitted.covariance)
     variance = variance + total * (2 * cross + total * (pulled * columns).sum(axis=1, keepdims=True))
     return risk * total, risk**2 * np.maximum(variance, 0)
 
@@ -79,7 +99,7 @@ def _moments(
     if hazard.blocks:
         columns = np.concatenate([block.grid(rows, steps.times) for block in hazard.blocks], axis=2)
         gradient[:, :, fitted.model.columns] += np.where(risk[:, :, None] == 0, 0, columns)
-    return spans.of(mass), spans.of(risk**2 * steps.variance), spans.of(gradient * mass[:, :, None])
+    return spans.of(mass), _own_variance(steps, spans, risk), spans.of(gradient * mass[:, :, None])
 
 
 def _varying(
@@ -137,7 +157,7 @@ def in_stratum(
 def along_path(
     fitted: Fitted, hazard: RelativeHazard, rows: Ints, strata: Ints, start: Floats, stop: Floats
 ) -> tuple[Floats, Floats]:
-    """The hazard of one subject's rows together, each from its `start` to its row of `stop`; and its variance."""
+    """One subject's hazard and its variance, over rows that each run from `start` to a row of `stop`."""
     total, own = np.zeros((2, stop.shape[1]))
     drift = np.zeros((stop.shape[1], len(fitted.covariance)))
     for j, stratum in enumerate(strata.tolist()):

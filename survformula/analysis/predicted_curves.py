@@ -263,8 +263,8 @@ def predicted_survival(
         raise DataError(f"{name} covers none of the fitted rows' times. Leave it out, or start it earlier.")
     if lengths.sum() > MAX_PREDICTED_STEPS:
         raise ArgumentError(
-            f"{len(counts):,} curves would have {lengths.sum():,} steps; the limit is {MAX_PREDICTED_STEPS:,}. "
-            "Use fit.survival(newdata, times) at the times that you need."
+            f"{len(counts):,} curves would have {lengths.sum():,} steps; the limit is "
+            f"{MAX_PREDICTED_STEPS:,}. Use fit.survival(newdata, times) at the times that you need."
         )
     time, n_risk, n_event, n_censor = np.hstack(counts)
     origin = min(0.0, float(time.min())) if start_time is None else start_time

@@ -54,6 +54,12 @@ def reference_blocks(fitted: Fitted, reference: str) -> list[Block | None]:
     return found
 
 
+def column_means(fitted: Fitted) -> Floats:
+    """R's ``means``, of a design that does not vary in time."""
+    blocks = reference_blocks(fitted, "sample")
+    return np.concatenate([np.empty(0), *(one.values[0] for one in blocks if isinstance(one, RowFactor))])
+
+
 def require_time(fitted: Fitted, what: str = "The linear predictor", remedy: str = "Give time=.") -> None:
     """Refuse a question that has a different answer at each time."""
     if fitted.design.varies_in_time:

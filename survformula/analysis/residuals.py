@@ -11,6 +11,9 @@ from survformula.engine.partial import PartialEvaluation
 from survformula.engine.range_sums import sum_by_group
 from survformula.engine.sweep import weighted as times_weights
 from survformula.errors import ArgumentError, choose
+from survformula.formula.evaluator import Evaluator
+from survformula.formula.sample import group_labels
+from survformula.formula.scope import Scope
 from survformula.models.fitted import Fitted
 
 TYPES = ("martingale", "deviance", "score", "schoenfeld", "scaledsch", "dfbeta", "dfbetas", "partial")
@@ -66,24 +69,50 @@ def _influence(fitted: Fitted, kind: str) -> Floats:
     return scores @ change[:, reported]
 
 
-def _groups(fitted: Fitted, collapse: Any) -> tuple[Ints, pd.Index]:
-    sample, table = fitted.design.sample, fitted.design.data.evaluator.table
-    if collapse is True:
-        if sample.id is not None:
-            return sample.id, pd.Index(sample.id_values)
-        if sample.cluster is None:
-            raise ArgumentError("collapse=True needs a fit with id= or cluster=. Name a column instead.")
-        return sample.cluster, pd.RangeIndex(sample.cluster.max() + 1)
-    labels = table.series(collapse) if isinstance(collapse, str) else pd.Series(collapse)
-    if len(labels) not in (table.n, sample.n):
+def of_rows_used(fitted: Fitted, given: Any, argument: str) -> pd.Series:
+    """A column, an expression as text, or an array along the data's rows or along the rows used."""
+    design, sample = fitted.design, fitted.design.sample
+    evaluator = design.data.evaluator
+    if isinstance(given, str):
+        # The fit's own evaluator would learn from the expression, and could not see the caller's names.
+        fresh = Evaluator(evaluator.table, Scope.of_caller())
+        values = group_labels(design.request.node(given), fresh)
+    else:
+        values = pd.Series(given)
+    if len(values) not in (evaluator.table.n, sample.n):
         raise ArgumentError(
-            f"collapse= has {len(labels):,} values. Give one for each of the {sample.n:,} rows."
+            f"{argument}= has {len(values):,} values. Give one for each of the {sample.n:,} rows."
         )
-    labels = labels.iloc[sample.rows] if len(labels) == table.n else labels
-    return labels.factorize(sort=True, use_na_sentinel=False)
+    return values.iloc[sample.rows] if len(values) == evaluator.table.n else values
+
+
+def collapsed_groups(fitted: Fitted, collapse: Any) -> tuple[Ints, pd.Index]:
+    """Each used row's group, and the groups' labels; True is the fit's ``id``, or else its clusters."""
+    design = fitted.design
+    if collapse is True:
+        clusters = design.formula.clusters
+        options = design.request.id, design.request.cluster, clusters[0].label if clusters else None
+        collapse = next((option for option in options if option is not None), None)
+        if collapse is None:
+            raise ArgumentError("collapse=True needs a fit with id= or cluster=. Name a column instead.")
+    return of_rows_used(fitted, collapse, "collapse").factorize(sort=True, use_na_sentinel=False)
+
+
+def _deviance(observed: Floats, expected: Floats) -> Floats:
+    martingale = observed - expected
+    with np.errstate(divide="ignore", invalid="ignore"):
+        saturated = np.where(observed > 0, observed * np.log(observed / expected), 0)
+    return np.sign(martingale) * np.sqrt(2 * np.maximum(saturated - martingale, 0))
+
+
+def _partial(fitted: Fitted) -> Floats:
+    require_time(fitted, "A partial residual", "Plot fit.effect() instead.")
+    martingale = np.subtract(*observed_and_expected(fitted))
+    return martingale[:, None] + term_shares(fitted, fitted.model.rows(), None, "sample")[0]
 
 
 def residuals(fitted: Fitted, kind: str, weighted: bool | None, collapse: Any) -> pd.Series | pd.DataFrame:
+    """Deviance residuals are those of the weighted and collapsed counts; the other kinds are summed."""
     choose("type", kind, TYPES)
     weighted = kind in ("dfbeta", "dfbetas") if weighted is None else weighted
     collapsed = collapse is not None and collapse is not False
@@ -92,29 +121,16 @@ def residuals(fitted: Fitted, kind: str, weighted: bool | None, collapse: Any) -
             raise ArgumentError("Schoenfeld residuals belong to events, so they cannot be collapsed by row.")
         return _by_event(fitted, kind == "scaledsch", weighted)
     design, names = fitted.design, None
-    if kind in ("score", "dfbeta", "dfbetas"):
-        values, names = _influence(fitted, kind), fitted.model.names[fitted.model.reported]
-    else:
+    if kind == "partial":
+        values, names = _partial(fitted), [term.label for term in design.terms]
+    elif kind in ("martingale", "deviance"):
         values = np.column_stack(observed_and_expected(fitted))
-        if kind == "partial":
-            require_time(fitted, "A partial residual", "Plot fit.effect() instead.")
-            values = (
-                values[:, :1] - values[:, 1:] + term_shares(fitted, fitted.model.rows(), None, "sample")[0]
-            )
-            names = [term.label for term in design.terms]
-    index = design.sample.index
-    values = times_weights(values, design.sample.weights if weighted else None)
+    else:
+        values, names = _influence(fitted, kind), fitted.model.names[fitted.model.reported]
+    values, index = times_weights(values, design.sample.weights if weighted else None), design.sample.index
     if collapsed:
-        codes, index = _groups(fitted, collapse)
+        codes, index = collapsed_groups(fitted, collapse)
         values = sum_by_group(codes, values)
     if names is not None:
         return pd.DataFrame(values, index, names, copy=False)
-    observed, expected = values.T
-    martingale = observed - expected
-    if kind == "martingale":
-        return pd.Series(martingale, index, name=kind)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        saturated = np.where(observed > 0, observed * np.log(observed / expected), 0)
-    return pd.Series(
-        np.sign(martingale) * np.sqrt(2 * np.maximum(saturated - martingale, 0)), index, name=kind
-    )
+    return pd.Series(_deviance(*values.T) if kind == "deviance" else np.subtract(*values.T), index, name=kind)

@@ -12,18 +12,21 @@ from survformula.analysis import poisson_glm
 from survformula.analysis.curves import Confidence
 from survformula.analysis.effects import find_term, term_effect
 from survformula.analysis.inference import normal_multiplier, normal_p
+from survformula.analysis.prediction import column_means, require_time
 from survformula.analysis.residuals import residuals
 from survformula.analysis.summary import Summary
+from survformula.api import residual_plots
 from survformula.api.calls import setting_text, variable_name
 from survformula.api.curves import StateCurves, SurvivalCurves
 from survformula.api.predicted_curves import hazard_curves
 from survformula.api.predictions import Prediction, predict
 from survformula.api.summary import FitSummary
+from survformula.arrays import Floats
 from survformula.errors import ArgumentError
 from survformula.formula.algebra import update_formula
 from survformula.formula.request import ROW_ARGUMENTS, Request
 from survformula.models.fitted import Fitted, fit
-from survformula.report import effect_plots
+from survformula.report import effect_plots, forest_plot
 from survformula.report.curves import Heading
 from survformula.report.document import Document, Printable
 from survformula.report.fit_summary import fit_document
@@ -45,12 +48,15 @@ class Estimates(Printable):
     n, nevent : int
         The rows used, before any splitting in time, and their events.
     converged : bool
+    iterations : int
+        Newton steps taken.
     """
 
     def __init__(self, fitted: Fitted, call: Mapping[str, str]) -> None:
         self._fitted, self._call = fitted, dict(call)
         self.loglik, self.converged = fitted.estimate.loglik, fitted.estimate.converged
         self.n, self.nevent, self.df = fitted.model.n, fitted.model.nevent, fitted.df
+        self.iterations = fitted.estimate.iterations
 
     @property
     def formula(self) -> str:
@@ -71,10 +77,17 @@ class Estimates(Printable):
     @property
     def vcov(self) -> pd.DataFrame:
         """Their covariance: robust whenever R's would be, and Bayesian under penalties."""
+        return self._labelled(self._fitted.covariance)
+
+    @property
+    def naive_var(self) -> pd.DataFrame:
+        """The model-based covariance, even where `vcov` is robust."""
+        return self._labelled(self._fitted.estimate.covariance)
+
+    def _labelled(self, covariance: Floats) -> pd.DataFrame:
         reported = self._fitted.model.reported
-        return pd.DataFrame(
-            self._fitted.as_reported()[1][reported, reported], self._names, self._names, copy=True
-        )
+        values = self._fitted.as_reported(covariance)[1][reported, reported]
+        return pd.DataFrame(values, self._names, self._names, copy=True)
 
     @property
     def se(self) -> pd.Series:
@@ -203,7 +216,7 @@ class Estimates(Printable):
     ) -> SurvivalCurves | StateCurves:
         """What ``survfit(self, newdata)`` returns.
 
-        ``options`` are those of ``se_fit``, ``start_time``, ``id``, ``stype`` and ``ctype`` that the user set.
+        ``options`` holds any of ``se_fit``, ``start_time``, ``id``, ``stype`` and ``ctype`` that were set.
         """
         raise ArgumentError(
             f"survfit() needs a model of the hazard, which {self._fitted.model.name}() does not give. "
@@ -213,6 +226,17 @@ class Estimates(Printable):
 
 class Fit(Estimates):
     """A fitted model of the hazard."""
+
+    @property
+    def means(self) -> pd.Series:
+        """R's centre of each column: its weighted mean, but 0 if it holds only -1, 0 and 1."""
+        require_time(self._fitted, "The mean of a column", "Compare rows with predict(newdata, time=).")
+        return pd.Series(column_means(self._fitted), self._fitted.design.names, name="means")
+
+    @property
+    def linear_predictors(self) -> pd.Series:
+        """Of the rows used, relative to `means`."""
+        return self.predict(reference="sample")
 
     def summary(self, conf_int: float = 0.95) -> FitSummary:
         """R's summary, with limits at the level ``conf_int``."""
@@ -225,6 +249,9 @@ class Fit(Estimates):
         se_fit: bool = False,
         reference: str | None = None,
         time: Any = None,
+        *,
+        terms: str | Sequence[str] | None = None,
+        collapse: Any = None,
     ) -> pd.Series | pd.DataFrame | Prediction:
         """Predict for the rows used, or for ``newdata``; an incomplete row gives NaN.
 
@@ -242,12 +269,16 @@ class Fit(Estimates):
         time
             One time, or a list for a column each. Without it, ``"expected"`` and ``"survival"`` run over
             each row's own follow-up.
+        terms
+            With ``type="terms"``, the ones wanted.
+        collapse
+            Sum within the groups of a column or array, as in `residuals`.
         """
-        return predict(self._fitted, newdata, type, se_fit, reference, time)
+        return predict(self._fitted, newdata, type, se_fit, reference, time, terms, collapse)
 
     def survival(self, newdata: Any, times: Any) -> pd.DataFrame:
         """Survival probabilities: a row a row of ``newdata`` (None: the rows used), a column a time."""
-        return predict(self._fitted, newdata, "survival", False, None, axis_values(times, "times"))
+        return predict(self._fitted, newdata, "survival", time=axis_values(times, "times"))
 
     def residuals(
         self, type: str = "martingale", *, weighted: bool | None = None, collapse: Any = None
@@ -265,6 +296,29 @@ class Fit(Estimates):
             Sum within the groups of a column or array, or with True within the fit's ``id``.
         """
         return residuals(self._fitted, type, weighted, collapse)
+
+    def plot_forest(
+        self, terms: str | Sequence[str] | None = None, *, level: float = 0.95, ax: Any = None
+    ) -> Any:
+        """Draw the hazard ratios with their limits and p-values, and return the axes.
+
+        A factor shows every level against its reference. A spline or time-varying term has no single
+        ratio, and its coefficients are drawn only if ``terms`` names it.
+        """
+        return forest_plot.plot_forest(self._fitted, terms, level, ax)
+
+    def plot_residuals(self, type: str = "deviance", against: Any = None, *, ax: Any = None) -> Any:
+        """Draw residuals with their lowess curve, and return the axes: one, or an array of them.
+
+        Parameters
+        ----------
+        type
+            ``"deviance"``, ``"martingale"``; or ``"dfbeta"`` and ``"dfbetas"``, with a panel a coefficient.
+        against
+            Any column of the data, an R expression as text, or an array. The default is the linear
+            predictor or, for ``dfbeta``, the row's number.
+        """
+        return residual_plots.plot_residuals(self._fitted, type, against, ax)
 
     def to_statsmodels(self) -> Any:
         """The same ``pem`` or ``pamm`` fit as a statsmodels ``GLMResults``, on the split rows."""

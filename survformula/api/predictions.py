@@ -1,11 +1,13 @@
 """``fit.predict()`` and ``fit.survival()``: checked arguments in, labelled results out."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from survformula.analysis.cumulative_hazard import cumulative_hazard
+from survformula.analysis.effects import find_term
 from survformula.analysis.outcomes import read_outcomes
 from survformula.analysis.prediction import (
     REFERENCES,
@@ -14,10 +16,11 @@ from survformula.analysis.prediction import (
     require_time,
     term_shares,
 )
-from survformula.analysis.residuals import observed_and_expected
-from survformula.arrays import Floats
+from survformula.analysis.residuals import collapsed_groups, observed_and_expected
+from survformula.arrays import Floats, Ints
 from survformula.design.new_rows import NewRows
 from survformula.engine.intervals import limit_table
+from survformula.engine.range_sums import sum_by_group
 from survformula.errors import ArgumentError, choose
 from survformula.models.fitted import Fitted
 from survformula.terms.axes import axis_values
@@ -35,9 +38,13 @@ class Prediction(NamedTuple):
 
 def labelled(rows: NewRows, values: Floats, columns: Any, name: str) -> pd.Series | pd.DataFrame:
     """Values of the complete rows on the index of all: a Series if there are no `columns`."""
+    return _labelled(rows.padded(values), rows.index, columns, name)
+
+
+def _labelled(values: Floats, index: pd.Index, columns: Any, name: str) -> pd.Series | pd.DataFrame:
     if columns is None:
-        return pd.Series(rows.padded(values).ravel(), rows.index, name=name)
-    return pd.DataFrame(rows.padded(values), rows.index, columns, copy=False)
+        return pd.Series(values.ravel(), index, name=name)
+    return pd.DataFrame(values, index, columns, copy=False)
 
 
 def _accumulated(
@@ -97,14 +104,35 @@ def _instantaneous(
         return rows, np.exp(values), np.exp(values) * errors
 
 
+def _groups(fitted: Fitted, newdata: Any, rows: NewRows, collapse: Any) -> tuple[Ints, pd.Index]:
+    if newdata is None:
+        return collapsed_groups(fitted, collapse)
+    table = rows.rows.evaluator.table
+    labels = table.series(collapse) if isinstance(collapse, str) and collapse in table else collapse
+    if np.shape(labels) != (table.n,):
+        raise ArgumentError(
+            "collapse= must name a column of newdata, or give one value for each of its rows."
+        )
+    return pd.Series(labels).factorize(sort=True, use_na_sentinel=False)
+
+
 def predict(
-    fitted: Fitted, newdata: Any, kind: str, se_fit: bool, reference: str | None, time: Any
+    fitted: Fitted,
+    newdata: Any,
+    kind: str,
+    se_fit: bool = False,
+    reference: str | None = None,
+    time: Any = None,
+    terms: str | Sequence[str] | None = None,
+    collapse: Any = None,
 ) -> pd.Series | pd.DataFrame | Prediction:
     kind = choose("type", _GLM_NAMES.get(kind, kind) if fitted.model.predicts_log_hazard else kind, TYPES)
     if reference is not None:
         choose("reference", reference, REFERENCES)
         if kind not in ("lp", "risk", "terms"):
             raise ArgumentError(f'type="{kind}" is not relative to anything. Drop reference=.')
+    if terms is not None and kind != "terms":
+        raise ArgumentError('terms= picks among the columns of type="terms". Give that type, or drop terms=.')
     times = None if time is None else axis_values(time, "time")
     columns: Any = None if np.ndim(time) == 0 else pd.Index(times, name="time")
     if kind in ("expected", "survival"):
@@ -114,6 +142,18 @@ def predict(
             errors = np.where(values == 0, 0, errors) * values
     else:
         rows, values, errors = _instantaneous(fitted, newdata, kind, reference, times, se_fit)
-        columns = [term.label for term in fitted.design.terms] if kind == "terms" else columns
-    result = labelled(rows, values, columns, kind)
-    return Prediction(result, labelled(rows, errors, columns, "se")) if se_fit else result
+    if kind == "terms":
+        columns = [term.label for term in fitted.design.terms]
+        if terms is not None:
+            chosen = [find_term(fitted, name) for name in np.ravel(terms).tolist()]
+            values, errors, columns = values[:, chosen], errors[:, chosen], [columns[j] for j in chosen]
+    index, values, errors = rows.index, rows.padded(values), rows.padded(errors)
+    if collapse is not None and collapse is not False:
+        if se_fit:
+            raise ArgumentError(
+                "The rows' errors are correlated, so collapse= cannot sum them. Drop se_fit=."
+            )
+        codes, index = _groups(fitted, newdata, rows, collapse)
+        values = sum_by_group(codes, values)
+    result = _labelled(values, index, columns, kind)
+    return Prediction(result, _labelled(errors, index, columns, "se")) if se_fit else result
