@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from survformula.analysis.outcomes import Cohort, require_event_times
+from survformula.analysis.outcomes import Cohort, require_event_times, tied
 from survformula.analysis.prediction import RelativeHazard, row_offsets
 from survformula.arrays import Floats, Ints
 from survformula.engine.concordance import Concordance, concordance, varying_concordance
@@ -40,6 +40,7 @@ def fit_concordance(
         require_event_times(design.sample.response)
         episodes, groups, effects = design.episodes, design.groups, fitted.estimate.groups
         rows, known = episodes.follow_up, None
+        rows = tied(fitted, rows) if episodes.owner is None else rows
         offsets = np.zeros(rows.n) if design.offset is None else design.offset
         offsets = offsets if groups is None or effects is None else offsets + effects.effects[groups.codes]
         hazard = RelativeHazard(fitted, design.blocks, offsets, centred=False)

@@ -14,6 +14,8 @@ from survformula.formula.request import Request
 from survformula.formula.response import Response
 from survformula.formula.sample import draw_sample
 from survformula.models.fitted import Fitted
+from survformula.models.pamm import Pamm
+from survformula.ped.record import ped_record
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +65,31 @@ def read_outcomes(fitted: Fitted, newdata: Any = None) -> Outcomes:
 def fitted_cohort(fitted: Fitted) -> Cohort:
     """The rows that were fitted, with their weights and groups."""
     outcomes, sample = read_outcomes(fitted), fitted.design.sample
-    return Cohort(outcomes.rows, outcomes.known, outcomes.follow_up, sample.cluster, sample.id)
+    subjects = fitted.model.subjects if isinstance(fitted.model, Pamm) else sample.id
+    return Cohort(outcomes.rows, outcomes.known, tied(fitted, outcomes.follow_up), sample.cluster, subjects)
+
+
+def tied(fitted: Fitted, rows: FollowUp) -> FollowUp:
+    """The unsplit rows with near-equal times made equal, which a full likelihood has had no need of."""
+    if not fitted.model.has_full_likelihood:
+        return rows
+    response = fitted.design.sample.response.with_ties_merged()
+    return replace(rows, start=response.start, stop=response.stop)
+
+
+def id_column(fitted: Fitted) -> str | None:
+    """The column that names the fit's subjects."""
+    request = fitted.design.request
+    if request.id is None and isinstance(fitted.model, Pamm):
+        record = ped_record(request.tables[0].frame)
+        return "id" if record is None else record.id
+    return request.id if isinstance(request.id, str) else None
+
+
+def with_ids(fitted: Fitted, request: Request) -> Request:
+    """A request on new data, whose subjects are named as the fit's unless it says otherwise."""
+    name = id_column(fitted)
+    return replace(request, id=name) if request.id is None and name in request.tables[0] else request
 
 
 def new_cohort(fitted: Fitted, request: Request) -> Cohort:

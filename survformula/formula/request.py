@@ -70,6 +70,10 @@ class Request:
         """An argument given as text: a column of any name, or else an R expression."""
         return Name(text) if text in self.tables[0] else parse_expression(text)
 
+    def with_id(self, id: Any) -> Request:
+        """The same request with these subjects."""
+        return replace(self, id=_checked("id", id, self.tables[0].n))
+
     def resampled(self, rows: Rows) -> Request:
         """The same request on the given rows of the subjects' table."""
         subjects, *others = self.tables

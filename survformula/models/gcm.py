@@ -9,25 +9,30 @@ from typing import Any, Self
 
 import numpy as np
 
-from survformula.arrays import Floats
+from survformula.arrays import Floats, Ints
 from survformula.bases.splines import quantiles
 from survformula.design.design import Design
 from survformula.design.reading import open_data, read_design, survival_response
 from survformula.engine.blocks import ONLY_ROW
 from survformula.engine.intervals import distinct
+from survformula.engine.quadrature import POINTS, Integrand, QuadratureLikelihood, refine
 from survformula.engine.risk_sets import Pieces
 from survformula.engine.solve import Estimate
 from survformula.errors import DataError, warn
+from survformula.formula.nodes import Node
 from survformula.formula.request import Request
 from survformula.models.baseline_formula import BaselineFormula
-from survformula.models.curve_model import CurveModel
+from survformula.models.curve_model import CurveModel, stratum_spans
 from survformula.models.model import check_robust, require_one_event_type
 
-POINTS = 12
 MAX_PIECES = 5000
-_MOST_ADDED_PIECES = 150
-_TOLERANCE = 1e-7  # of the mean cumulative hazard, for an estimate that overstates the error
-_PROBE_ROWS = 200
+_FEWEST_PIECES = 5
+_MOST_STRATA_CUT = 30
+_MOST_ADDED_PIECES = 200
+_MOST_REFITS = 8
+# Errors in the log-likelihood: the aim for each piece, and what is worth a warning.
+_TOLERANCE = 3e-7
+_ROUGH = 1e-2
 # One less is divisible by 1 to 12, so the usual quantiles of this many quantiles are the data's own.
 _KNOT_SAMPLE = 27_721
 
@@ -35,58 +40,61 @@ _KNOT_SAMPLE = 27_721
 @dataclass(frozen=True, eq=False)
 class GeneralizedCox(CurveModel):
     added_pieces: int = 0
+    refits: int = 0
 
     name = "gcm"
+    likelihood_type = QuadratureLikelihood
 
-    def _errors(self, pieces: Pieces, estimate: Estimate) -> Floats:
-        """Each piece's share of the error in the cumulative hazards of some typical rows."""
-        design, rows = self.design, self.design.episodes.follow_up
-        probe = np.unique(np.linspace(0, rows.n - 1, _PROBE_ROWS).astype(np.intp))
-        chosen, times = rows.take(probe), pieces.times.ravel()
-        strata, where = np.unique(chosen.stratum_codes, return_inverse=True)
-        baseline = self.curve(strata.repeat(len(times)), np.tile(times, len(strata)))
-        log_hazard = (baseline @ estimate.coef[: baseline.shape[1]]).reshape(len(strata), -1)[where]
-        for block, centre, run in zip(design.blocks, self.centres, design.slices, strict=True):
-            coef = estimate.coef[self.columns][run]
-            log_hazard += block.log_hazard(probe, times, coef)
-            log_hazard -= 0 if centre is None else centre.log_hazard(ONLY_ROW, times, coef)
-        log_hazard += 0 if design.offset is None else design.offset[probe, None]
-        start = pieces.cuts[0] if chosen.start is None else chosen.start[:, None]
-        at_risk = (pieces.cuts[:-1] < chosen.stop[:, None]) & (pieces.cuts[1:] > start)
-        with np.errstate(all="ignore"):
-            errors = np.where(at_risk, pieces.error(np.exp(log_hazard).reshape(len(probe), -1, POINTS)), 0)
-        return np.nan_to_num(errors.mean(axis=0), posinf=0) / (self.nevent / rows.n)
+    def _integrand(self, estimate: Estimate) -> Integrand:
+        design, coef, rows = self.design, estimate.coef[self.columns], self.design.episodes.follow_up
+        strata, offset = np.arange(max(len(self.curve.strata), 1)), design.offset
+        offsets = np.zeros(rows.n) if offset is None else offset
+        if estimate.groups is not None and design.groups is not None:
+            offsets = offsets + estimate.groups.effects[design.groups.codes]
+
+        def baseline(times: Floats) -> Floats:
+            columns = self.curve(strata.repeat(len(times)), np.tile(times, len(strata)))
+            return (columns @ estimate.coef[: self.columns.start]).reshape(len(strata), -1)
+
+        def terms(chosen: Ints, times: Floats) -> Floats:
+            total = offsets[chosen, None]
+            for block, centre, run in zip(design.blocks, self.centres, design.slices, strict=True):
+                total = total + block.log_hazard(chosen, times, coef[run])
+                total -= 0 if centre is None else centre.log_hazard(ONLY_ROW, times, coef[run])
+            return total
+
+        return Integrand(rows, baseline, terms)
 
     def refined(self, estimate: Estimate) -> Self | None:
-        pieces, room = self.pieces, _MOST_ADDED_PIECES - self.added_pieces
-        if not estimate.converged or estimate.infinite.any():
-            return None
-        tolerance = _TOLERANCE
-        while (errors := self._errors(pieces, estimate)).max() > tolerance and room > 0:
-            tolerance = _TOLERANCE / 10  # a margin, since the next fit moves a little
-            worst = np.argsort(-errors)[: min(room, np.count_nonzero(errors > tolerance))]
-            low, high = pieces.cuts[worst], pieces.cuts[worst + 1]
-            # A hazard that is infinite at time 0 needs pieces that shrink geometrically.
-            added = np.where(
-                low == 0, high / 16, np.where(high > 4 * low, np.sqrt(np.abs(low * high)), (low + high) / 2)
-            )
-            pieces, room = (
-                Pieces(np.union1d(pieces.cuts, np.where(low < 0, (low + high) / 2, added)), POINTS),
-                room - len(worst),
-            )
+        # Coefficients that are running away need only be kept from feeding on the integral's errors.
+        settled = estimate.converged and not estimate.infinite.any()
+        room = (_MOST_ADDED_PIECES - self.added_pieces) * (self.refits < _MOST_REFITS)
+        pieces, error = refine(
+            self.pieces, self._integrand(estimate), _TOLERANCE if settled else _ROUGH, room
+        )
         if pieces is not self.pieces:
-            return replace(self, pieces=pieces, added_pieces=_MOST_ADDED_PIECES - room)
-        if errors.sum() > 1e-3:
-            warn(
-                "The hazard is too rough in time to integrate accurately. "
-                "Use pem() or coxph() for this model."
-            )
+            added = self.added_pieces + pieces.count - self.pieces.count
+            return replace(self, pieces=pieces, added_pieces=added, refits=self.refits + 1)
+        if settled and error > _ROUGH:
+            warn("The hazard is too rough in time to integrate accurately. Use pem() or coxph() instead.")
         return None
 
 
-def _pieces(design: Design, curve: BaselineFormula, low: float, high: float) -> Pieces:
+def _early_cuts(cuts: Floats, events: Floats) -> list[float]:
+    """Cuts towards the start, for as long as the first piece's events crowd at its beginning."""
+    low, width, added = cuts[0], cuts[1] - cuts[0], list[float]()
+    events = events[events > low] - low
+    while (count := events.searchsorted(width)) and events[count // 2] < width / 6:
+        width /= 3
+        added.append(low + width)
+    return added
+
+
+def _pieces(design: Design, curve: BaselineFormula, events: Floats, low: float, high: float) -> Pieces:
     scan = np.linspace(low, high, 4097)
     breaks = [curve.likely_breaks, *(block.breaks(scan) for block in design.blocks)]
+    if 1 < len(curve.strata) <= _MOST_STRATA_CUT:
+        breaks += stratum_spans(design.episodes.follow_up)
     # A term that does not know its kinks gets many pieces to begin with.
     cuts = np.concatenate([scan[::128] if found is None else found for found in breaks])
     cuts = np.append(low, distinct(np.append(cuts[(cuts > low) & (cuts < high)], high)))
@@ -95,9 +103,37 @@ def _pieces(design: Design, curve: BaselineFormula, low: float, high: float) -> 
             f"The terms change at {len(cuts):,} different times, and gcm() integrates over at most "
             f"{MAX_PIECES:,} pieces. Round the times of the records, or use coxph() or pem()."
         )
-    parts = np.ceil(np.diff(cuts) / (high - low) * 5).astype(int)
+    parts = np.ceil(np.diff(cuts) / (high - low) * _FEWEST_PIECES).astype(int)
     split = [np.linspace(a, b, count + 1) for a, b, count in zip(cuts, cuts[1:], parts, strict=False)]
-    return Pieces(np.unique(np.concatenate(split)), POINTS)
+    cuts = np.unique(np.concatenate(split))
+    return Pieces(np.union1d(cuts, _early_cuts(cuts, events)), POINTS)
+
+
+def _span(design: Design, response: Node) -> tuple[float, float]:
+    """From the first entry, or else from 0, to the last exit."""
+    rows, brackets, entry = design.episodes.follow_up, design.episodes.brackets, design.sample.response.start
+    if entry is None and ((rows.stop < 0).any() or (brackets is not None and not rows.stop[brackets].all())):
+        raise response.error("Follow-up starts at 0, but some times lie before it.", "Shift them.", DataError)
+    low, high = 0.0 if entry is None else float(entry.min()), float(rows.stop.max())
+    if high <= low:
+        raise response.error("There is no time at risk: every follow-up ends at 0.", kind=DataError)
+    return low, high
+
+
+def _event_times(design: Design) -> Floats:
+    """In order; an interval's is its middle."""
+    rows, brackets = design.episodes.follow_up, design.episodes.brackets
+    times = rows.stop[rows.counted]
+    if brackets is not None and rows.start is not None:
+        times = np.append(times, (rows.start + rows.stop)[brackets] / 2)
+    return np.sort(times)
+
+
+def _learn_curve(baseline: str, design: Design, events: Floats, low: float, high: float) -> BaselineFormula:
+    """With knots at quantiles of the event times, and the boundary from `low` to `high`."""
+    sample = quantiles(events, np.linspace(0, 1, _KNOT_SAMPLE))
+    sample[[0, -1]] = low, high
+    return BaselineFormula.learn(baseline, design, sample, np.unique(sample[:: _KNOT_SAMPLE // 120]), None)
 
 
 def gcm_model(
@@ -107,28 +143,20 @@ def gcm_model(
     response, node = survival_response(request, data), request.parsed.response
     assert node is not None
     require_one_event_type(request, response, "gcm", intervals=True)
-    design = read_design(request, data, response, tt=tt)
+    # Ties mean nothing to a full likelihood, and merging the earliest of very skewed times would bias it.
+    design = read_design(request, data, response, timefix=False, tt=tt)
     design.sample.require_events()
-    rows, brackets = design.episodes.follow_up, design.episodes.brackets
-    enters_late = design.sample.response.start is not None
-    if not enters_late and (
-        (rows.stop < 0).any() or (brackets is not None and not rows.stop[brackets].all())
-    ):
-        raise node.error("Follow-up starts at 0, but some times lie before it.", "Shift them.", DataError)
-    low = float(rows.start.min()) if enters_late and rows.start is not None else 0.0
-    events = rows.stop[rows.event]
-    if brackets is not None and rows.start is not None:
-        events = np.append(events, (rows.start + rows.stop)[brackets] / 2)
-    high, times = float(rows.stop.max()), np.unique(events)
-    if high <= low:
-        raise node.error("There is no time at risk: every follow-up ends at 0.", kind=DataError)
-    sample = quantiles(np.sort(events), np.linspace(0, 1, _KNOT_SAMPLE))
-    sample[[0, -1]] = low, high
-    curve = BaselineFormula.learn(baseline, design, sample, np.unique(sample[:: _KNOT_SAMPLE // 120]), None)
-    if len(times) < len(curve.names) // max(len(curve.strata), 1) and not curve.penalties:
+    (low, high), times = _span(design, node), _event_times(design)
+    try:
+        curve = _learn_curve(baseline, design, times, low, high)
+    except DataError:  # a spline in log(tend) cannot have its boundary at time 0
+        curve = _learn_curve(baseline, design, times, times[0], high)
+    count = 1 + np.count_nonzero(np.diff(times))
+    if count < len(curve.names) // max(len(curve.strata), 1) and not curve.penalties:
         raise node.error(
-            f"There are only {len(times)} different event times, too few for the baseline {baseline}.",
+            f"There are only {count} different event times, too few for the baseline {baseline}.",
             "Use pem(), whose baseline has a step for each interval between visits.",
             DataError,
         )
-    return GeneralizedCox(design, check_robust(request, robust), _pieces(design, curve, low, high), curve)
+    pieces = _pieces(design, curve, times, low, high)
+    return GeneralizedCox(design, check_robust(request, robust), pieces, curve)
