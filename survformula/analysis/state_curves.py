@@ -8,10 +8,9 @@ import numpy as np
 from survformula.analysis.curves import Confidence, FollowUp, Steps
 from survformula.arrays import Bools, Floats, Ints
 from survformula.engine.aalen_johansen import AalenJohansen, Transitions
+from survformula.engine.paths import states_at_risk
 from survformula.engine.timeline import Runs, Timeline
 from survformula.errors import DataError
-
-_IDS_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -59,40 +58,8 @@ class StateEstimate:
 
 
 def current_states(rows: FollowUp, stated: Ints | None, ids: Sequence[object]) -> Ints:
-    """The state in which each row is at risk: the last one that its subject entered.
-
-    ``rows.status`` is 1 + the state entered. Subjects begin in the ``stated`` state, or else in
-    state 0. ``ids`` names the subjects in errors.
-    """
-    first = np.zeros(len(rows.stop), dtype=np.intp) if stated is None else stated
-    if rows.subject is None or np.bincount(rows.subject).max() == 1:
-        return first
-    start = np.full(len(first), -np.inf) if rows.start is None else rows.start
-    order = np.lexsort((rows.stop, rows.subject))
-    subject = rows.subject[order]
-    begins = np.append(True, subject[1:] != subject[:-1])
-
-    def refuse(faulty: Bools, problem: str, remedy: str) -> None:
-        if faulty.any():
-            guilty = np.unique(subject[faulty])
-            shown = ", ".join(str(ids[code]) for code in guilty[:_IDS_SHOWN]) + ", ..." * (
-                len(guilty) > _IDS_SHOWN
-            )
-            count = "1 subject" if len(guilty) == 1 else f"{len(guilty):,} subjects"
-            raise DataError(f"The rows of {count} {problem} (id {shown}). {remedy}")
-
-    previous_stop = np.roll(rows.stop[order], 1)
-    remedy = "Each of a subject's rows must be a (start, stop] that starts where the previous one stopped."
-    refuse(~begins & (start[order] < previous_stop), "overlap in time", remedy)
-    refuse(~begins & (start[order] > previous_stop), "leave a gap in time", remedy)
-    entered = np.where(begins, first[order], np.roll(rows.status[order], 1) - 1)
-    current = entered[np.maximum.accumulate(np.where(entered >= 0, np.arange(len(order)), 0))]
-    if stated is not None:
-        remedy = "After a subject's first row, istate must be the state that the subject last entered."
-        refuse(current != stated[order], "change state without an event", remedy)
-    source = np.empty_like(current)
-    source[order] = current
-    return source
+    """The state in which each row is at risk. ``rows.status`` is 1 + the state entered, or 0."""
+    return states_at_risk(rows.subject, rows.start, rows.stop, rows.status, ids, stated)
 
 
 def observed_states(

@@ -1,6 +1,7 @@
 """The fitters of hazard models."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -8,12 +9,13 @@ import pandas as pd
 
 from survformula.api.calls import argument_texts
 from survformula.api.fit import Fit
+from survformula.api.transitions import MultiStateFit
 from survformula.design.matrix import design_frame
 from survformula.formula.request import ROW_ARGUMENTS, Request
 from survformula.models.cox import cox_model
 from survformula.models.fitted import Fitted, fit
 from survformula.models.gcm import gcm_model
-from survformula.models.model import Model
+from survformula.models.model import FactorEventError, Model
 from survformula.models.pamm import pamm_model
 from survformula.models.pem import pem_model
 
@@ -39,8 +41,11 @@ def coxph(
     id: Any = None,
     robust: bool | None = None,
     tt: Any = None,
-) -> Fit:
+) -> Fit | MultiStateFit:
     """Fit a Cox model by partial likelihood.
+
+    A factor event, whose first level is censoring, gives a model for each cause; where a subject has
+    rows after an event, one for each transition. Its ties default to Breslow's, and its variance to robust.
 
     Parameters
     ----------
@@ -59,7 +64,11 @@ def coxph(
         The function ``(x, t)`` of the ``tt()`` terms, or a list with one for each.
     """
     rows = {"weights": weights, "subset": subset, "cluster": cluster, "id": id}
-    return Fit(*run(coxph, cox_model, formula, data, **rows, ties=ties, robust=robust, tt=tt))
+    settings = {"ties": ties, "robust": robust, "tt": tt}
+    with suppress(FactorEventError):  # raised before any term is read
+        return Fit(*run(coxph, cox_model, formula, data, **rows, **settings))
+    request = Request.of(formula, data, **rows)
+    return MultiStateFit._of(request, settings, argument_texts(coxph, request, data, rows, settings))
 
 
 def pem(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -59,6 +59,17 @@ class Fitted:
         """The design's coefficients, with 0 for aliased ones."""
         return self.estimate.coef[self.model.columns]
 
+    @property
+    def episode_offsets(self) -> Floats:
+        """Each episode's offset, plus its group's effect."""
+        design, effects = self.design, self.estimate.groups
+        offsets = np.zeros(design.episodes.follow_up.n) if design.offset is None else design.offset
+        return (
+            offsets
+            if design.groups is None or effects is None
+            else offsets + effects.effects[design.groups.codes]
+        )
+
     def run_of(self, term: int) -> slice:
         """Where one term's coefficients lie among all."""
         run, first = self.design.slices[term], self.model.columns.start
@@ -77,7 +88,8 @@ class Fitted:
         scores, effects, groups = self.evaluation.scores(), self.estimate.groups, self.design.groups
         if effects is None or groups is None:
             return scores
-        residuals = self.design.episodes.follow_up.event - self.evaluation.expected()
+        residuals, weights = self.evaluation.row_curvature().gradient, self.design.episodes.follow_up.weights
+        residuals = residuals if weights is None else residuals / np.where(weights > 0, weights, 1)
         return scores - residuals[:, None] * effects.response[groups.codes]
 
     @cached_property
@@ -201,20 +213,20 @@ def _restore(state: bytes) -> Fitted:
     return Fitted(*cloudpickle.loads(state))
 
 
-def estimate(model: Model, recipe: Recipe) -> Fitted:
-    """Fit a model as it stands, without warnings."""
+def estimate(model: Model, recipe: Recipe, near: Floats | None = None) -> Fitted:
+    """Fit a model as it stands, without warnings, from the coefficients `near` if they are good."""
     while True:
-        problem = model.problem()
+        problem = replace(model.problem(), near=near)
         found, evaluation = solve(problem)
         if (finer := model.refined(found)) is None:
             break
-        model = finer
+        model, near = finer, found.coef if found.converged and not found.infinite.any() else None
     fitted = Fitted(model, found, recipe)
     fitted.likelihood, fitted.evaluation = problem.likelihood, evaluation
     return fitted
 
 
-def _choose_candidates(model: Model, recipe: Recipe) -> Fitted:
+def choose_candidates(model: Model, recipe: Recipe) -> Fitted:
     """Give each term that offers candidates its best by AIC, in turn, until none changes."""
     options = [found for part in parts_of(model.design.terms) if (found := part.candidates())]
     offering = [part for part in parts_of(model.design.terms) if part.candidates()] if options else []
@@ -244,7 +256,7 @@ def fit(recipe: Recipe, request: Request, quietly: bool = False) -> Fitted:
         model = recipe(request)
     finally:
         request.scope.close()
-    fitted = _choose_candidates(model, recipe)
+    fitted = choose_candidates(model, recipe)
     fitted.covariance  # noqa: B018 - a robust variance that cannot be had is an error now, not later
     for problem in () if quietly else fitted.problems():
         warn(problem)

@@ -185,6 +185,10 @@ class Model(ABC):
         )
 
 
+class FactorEventError(DataError):
+    """A factor event, in a model of one kind of event."""
+
+
 def check_robust(request: Request, robust: object) -> bool | None:
     if robust not in (None, True, False):
         raise ArgumentError(f"robust={robust!r} is not known. Use True or False, or leave it out.")
@@ -203,7 +207,7 @@ def require_one_event_type(
             f"{function}() models one kind of event, but the status is a factor of "
             f"{len(response.states)} kinds.",
             "Pick one, as in status == 1; or use coxph(), or as_ped() and pamm(), for competing risks.",
-            DataError,
+            FactorEventError,
         )
     if response.lower is not None and not intervals:
         message = f"{function}() cannot use left- or interval-censored times."
