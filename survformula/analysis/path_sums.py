@@ -13,6 +13,7 @@ from survformula.analysis.hazard_bands import Band, LogHazards, Shock, log_hazar
 from survformula.analysis.paths import Paths
 from survformula.arrays import Bools, Floats, Ints
 from survformula.design.new_rows import NewRows
+from survformula.engine.blocks import joint_breaks
 from survformula.engine.intervals import expand_ranges, interval_ranges
 from survformula.engine.linalg import quadratic_forms
 from survformula.engine.risk_sets import Pieces
@@ -74,10 +75,13 @@ def _lay_out(paths: Paths, run: slice, pieces: Pieces, first: Ints, last: Ints) 
     )
 
 
-def _batches(paths: Paths, pieces: Pieces, numbers_a_cell: int) -> Iterator[_Batch]:
+def _batches(paths: Paths, pieces: Pieces, rows: NewRows, numbers_a_cell: int) -> Iterator[_Batch]:
     if not len(paths.rows):
         return
     pieces = covering(pieces, paths.stop)
+    if pieces.points > 1:  # a new history may jump where no fitted one did
+        jumps = joint_breaks(rows.blocks, np.linspace(pieces.cuts[0], pieces.cuts[-1], 4097))
+        pieces = pieces if jumps is None else Pieces(np.union1d(pieces.cuts, jumps), pieces.points)
     first, last = interval_ranges(paths.start, paths.stop, pieces.cuts)
     last = np.where(paths.stop > paths.start, last, first)
     longest = int(np.bincount(paths.path, last - first).max()) * pieces.points + 1
@@ -135,7 +139,7 @@ def cumulative_hazards(
 ) -> Floats:
     """(3, rows of the frame): the cumulative hazard or the survival probability, and its limits."""
     found = np.full((3, len(rows.index)), np.nan)
-    for batch in _batches(paths, pieces, band.cells) if rows.n else ():
+    for batch in _batches(paths, pieces, rows, band.cells) if rows.n else ():
         hazards = _cell_hazards(fitted, pieces, rows, batch)
         found[:, batch.rows] = _hazard_totals(fitted, batch, hazards, band, survival)
     return np.where(_complete(rows), found, np.nan)
@@ -160,7 +164,7 @@ def cumulative_incidences(
     """
     complete = _complete(by_cause[0]) & (wanted >= 0)
     found = np.full((3, len(wanted)), np.nan)
-    for batch in _batches(paths, pieces, band.cells * len(by_cause)) if complete.any() else ():
+    for batch in _batches(paths, pieces, by_cause[0], band.cells * len(by_cause)) if complete.any() else ():
         hazards = [_cell_hazards(fitted, pieces, rows, batch) for rows in by_cause]
         found[:, batch.rows] = _incidence(
             batch, np.stack([one.estimate[:, None] for one in hazards]), wanted

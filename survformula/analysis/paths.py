@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from survformula.arrays import Floats, Ints
+from survformula.engine.intervals import snap
 from survformula.engine.risk_sets import Pieces
 from survformula.errors import DataError
 from survformula.models.fitted import Fitted
@@ -77,7 +78,8 @@ def find_paths(fitted: Fitted, pieces: Pieces, frame: pd.DataFrame, times: Float
     subjects = joint_codes(frame, [id_name, cause])
     profiles = joint_codes(frame, _covariates(fitted), subjects)
     by_profile = Paths.of(profiles, times, origin)
-    changes, are_split_rows = varies_within(subjects, profiles), "ped_status" in frame
+    complete = frame[[name for name in _covariates(fitted) if name in frame]].notna().to_numpy().all(axis=1)
+    changes, are_split_rows = varies_within(subjects[complete], profiles[complete]), "ped_status" in frame
     if id_name not in frame or not (changes or are_split_rows):
         return by_profile
     can_change = bool(varying_columns(fitted, [cause]))
@@ -91,7 +93,7 @@ def find_paths(fitted: Fitted, pieces: Pieces, frame: pd.DataFrame, times: Float
     if can_change and not _is_crossing(subjects, profiles, moments):
         raise DataError(
             f"Rows with the same {id_name} and time have different covariates, which also change over time. "
-            f"Give each path an {id_name} of its own, or drop {id_name} to hold each row's values from time 0."
+            f"Give each path its own {id_name}, or drop {id_name} to hold each row's values from time 0."
         )
     return by_profile
 
@@ -105,12 +107,10 @@ def _is_crossing(subjects: Ints, profiles: Ints, moments: Ints) -> bool:
 
 def _require_unbroken(paths: Paths, pieces: Pieces, frame: pd.DataFrame, id_name: str) -> None:
     """Refuse a changing path that says nothing of some of the time that it sums over."""
-    begins = pieces.cuts[pieces.containing(paths.stop)] if pieces.points == 1 else paths.start
-    if pieces.points == 1 and "tstart" not in frame:
-        known_from = begins
-    else:
-        given = frame["tstart"].to_numpy(dtype=float)[paths.rows] if "tstart" in frame else begins
-        known_from = np.where(np.isclose(given, paths.start, rtol=1e-9, atol=0), paths.start, given)
+    if "tstart" in frame:
+        known_from = snap(frame["tstart"].to_numpy(dtype=float)[paths.rows], np.unique(paths.start))
+    else:  # without intervals, a row holds from the one before
+        known_from = pieces.cuts[pieces.containing(paths.stop)] if pieces.points == 1 else paths.start
     if (gaps := (known_from > paths.start) & (paths.stop > paths.start)).any():
         at = gaps.argmax()
         raise DataError(

@@ -1,5 +1,6 @@
 """A piecewise-exponential fit as statsmodels' Poisson regression on the split rows."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,7 +37,7 @@ def _require_plain(fitted: Fitted) -> Pamm | StepPem | CurvePem:
     model = fitted.model
     if not isinstance(model, Pamm | StepPem | CurvePem):
         raise ArgumentError(
-            f"A fit of {model.name}() is not a Poisson regression on split rows. Fit pem() or pamm() for that."
+            f"A fit of {model.name}() is not a Poisson regression on split rows. Use pem() or pamm()."
         )
     if fitted.is_penalised or fitted.design.groups is not None:
         raise ArgumentError(
@@ -115,4 +116,7 @@ def as_glm(fitted: Fitted) -> Any:
     if model.clusters is None:
         return glm.fit(tol=1e-11)
     groups = pd.factorize(design.episodes.spread(model.clusters)[rows.episode])[0]
-    return glm.fit(tol=1e-11, cov_type="cluster", cov_kwds={"groups": groups, "use_correction": False})
+    with warnings.catch_warnings():
+        # Its scores and Hessian both carry the weights, which is the sandwich that the fit has.
+        warnings.filterwarnings("ignore", "cov_type not fully supported with var_weights")
+        return glm.fit(tol=1e-11, cov_type="cluster", cov_kwds={"groups": groups, "use_correction": False})

@@ -1,9 +1,11 @@
 """New rows for a model of split data: each in the interval that it names, or followed through all."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 from survformula.arrays import Floats, Ints
 from survformula.design.design import Design
@@ -11,8 +13,10 @@ from survformula.design.new_rows import NewRows, read_rows
 from survformula.engine.blocks import Pointwise
 from survformula.engine.risk_sets import Pieces
 from survformula.errors import DataError
+from survformula.formula.columns import holds_arrays
 from survformula.formula.table import Table
 from survformula.ped.clock import Clock, row_times
+from survformula.ped.frames import matrix_cells
 from survformula.terms.base import Rows
 
 
@@ -25,6 +29,30 @@ def used_columns(design: Design) -> list[str]:
     names = [name for position in range(len(design.terms)) for name in term_variables(design, position)]
     names += [name for node in (*design.formula.offsets, *design.formula.strata) for name in node.variables]
     return list(dict.fromkeys(names))
+
+
+def _plain_matrices(design: Design, frame: pd.DataFrame, names: Iterable[str]) -> list[str]:
+    """The named columns that held arrays in the fit, and hold plain numbers in the frame."""
+    fitted = design.data.tables[0]
+    matrices = [name for name in names if name in fitted and holds_arrays(fitted.series(name))]
+    return [name for name in matrices if name in frame and is_numeric_dtype(frame[name])]
+
+
+def _as_matrices(design: Design, frame: pd.DataFrame, positions: Iterable[int]) -> pd.DataFrame:
+    """Plain numbers for a matrix fill a row as long as the term's other matrices, or else stand alone."""
+    columns = {}
+    for position in positions:
+        names = [name for name in term_variables(design, position) if name in frame]
+        arrays = [frame[name].dropna().iloc[0] for name in names if holds_arrays(frame[name])]
+        for name in _plain_matrices(design, frame, names):
+            values = frame[name].to_numpy(dtype=float, na_value=np.nan)[:, None]
+            cells = matrix_cells(values.repeat(len(arrays[0]) if arrays else 1, axis=1))
+            columns[name] = cells.set_axis(frame.index)
+    return frame.assign(**columns) if columns else frame
+
+
+def _read(design: Design, frame: pd.DataFrame) -> NewRows:
+    return read_rows(design, _as_matrices(design, frame, range(len(design.terms))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +77,8 @@ class _OnEachInterval(Pointwise):
         frame = self.clock.set(
             self.profiles.iloc[rows], intervals, term_variables(self.design, self.position)
         )
-        columns = self.design.terms[self.position].columns(Rows(self.design.data.replaced([Table(frame)])))
+        data = self.design.data.replaced([Table(_as_matrices(self.design, frame, [self.position]))])
+        columns = self.design.terms[self.position].columns(Rows(data))
         return columns.block.pairs(where, times)
 
     def breaks(self, times: Floats) -> None:
@@ -59,11 +88,13 @@ class _OnEachInterval(Pointwise):
 def rows_in_their_intervals(design: Design, clock: Clock, frame: pd.DataFrame) -> NewRows:
     """Any of the clock's columns that the frame lacks are those of the interval that each row names."""
     absent = [name for name in used_columns(design) if name in clock.columns and name not in frame]
+    if _plain_matrices(design, frame, clock.learned):  # one element of a sum is asked for, not a whole window
+        absent = [name for name in absent if not holds_arrays(clock.columns[name])]
     if absent and (times := row_times(frame, clock.cuts)) is not None:
         frame = clock.set(frame, Pieces(clock.cuts).containing(times), absent)
         if np.isnan(times).any():
             frame = frame.assign(**{name: frame[name].mask(np.isnan(times)) for name in absent})
-    return read_rows(design, frame)
+    return _read(design, frame)
 
 
 def rows_through_intervals(design: Design, clock: Clock, frame: pd.DataFrame, any_interval: int) -> NewRows:
@@ -77,7 +108,7 @@ def rows_through_intervals(design: Design, clock: Clock, frame: pd.DataFrame, an
                 "Predict the hazard of a row for each interval.",
                 DataError,
             )
-    rows = read_rows(design, clock.set(frame, np.full(len(frame), any_interval), used))
+    rows = _read(design, clock.set(frame, np.full(len(frame), any_interval), used))
     blocks, complete = list(rows.blocks), frame.iloc[rows.complete]
     for position, block in enumerate(blocks):
         names = dict.fromkeys(term_variables(design, position))

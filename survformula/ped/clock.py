@@ -71,8 +71,10 @@ class Clock:
         example[intervals] = np.arange(len(intervals))
         learned = {}
         for name in names:
+            if name in TIME_COLUMNS:
+                continue
             codes = value_codes(frame[name])
-            if name not in TIME_COLUMNS and codes.any() and not varies_within(intervals, codes):
+            if (codes.any() or holds_arrays(frame[name])) and not varies_within(intervals, codes):
                 learned[name] = take_rows(frame[name], example, fill=True)
         table = interval_table(cuts)
         return cls(cuts, {name: table[name] for name in TIME_COLUMNS} | learned, tuple(learned))

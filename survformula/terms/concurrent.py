@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from survformula.arrays import Floats, Ints
+from survformula.arrays import Bools, Floats, Ints
 from survformula.engine.blocks import Fixed, Pointwise
+from survformula.engine.intervals import ROUNDING
+from survformula.engine.risk_sets import Pieces
 from survformula.formula.exposure_calls import parse_concurrent
 from survformula.formula.exposure_records import Records
 from survformula.formula.nodes import Node
@@ -21,12 +23,17 @@ class _Carried(Pointwise):
     records: Records
     subjects: Ints
     lag: float
+    cuts: Floats | None = None
 
     @property
     def size(self) -> int:
         return self.values.shape[1]
 
     def pairs(self, rows: Ints, times: Floats) -> Floats:
+        if self.cuts is not None:
+            # A new record inside an interval waits for the next, so that it never acts before its time.
+            start = self.cuts[Pieces(self.cuts).containing(times)]
+            times = np.minimum(times, start + 4 * ROUNDING * np.maximum(np.abs(start), self.cuts[-1]))
         return self.values[self.records.latest(self.subjects[rows], times, self.lag)]
 
     def breaks(self, times: Floats) -> Floats:
@@ -40,18 +47,22 @@ class Concurrent(Term, name="concurrent"):
         super().__init__(node, setup)
         setup.require_times(node)
         call = parse_concurrent(self.call, setup.data.evaluator)
-        self._lag, self._history = call.lag, History(node, call.tz_var, setup.data)
+        self._lag, self._history = call.lag, History(node, call.tz_var, setup.data, call.variables)
         self._carried = [Setup(self._history.data).term(variable) for variable in call.variables]
 
     @property
     def variables(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(name for term in self._carried for name in term.variables))
 
+    def missing(self, data: Data) -> list[Bools | None]:
+        return self._history.missing(data)
+
     def _complete(self, data: Data) -> Rows:
         missing = [mask for term in self._carried for mask in term.missing(data) if mask is not None]
         return Rows(data, np.flatnonzero(~np.any(missing, axis=0)) if missing else slice(None))
 
     def learn(self, fitting: Fitting) -> None:
+        self._cuts = fitting.cuts
         for term in self._carried:
             term.learn(Fitting(self._complete(self._history.data)))
 
@@ -70,7 +81,7 @@ class Concurrent(Term, name="concurrent"):
             values[:-1][complete.positions, first : first + part.block.size] = part.block.values
             penalties += [penalty.moved(first) for penalty in part.penalties]
             first += part.block.size
-        carried = _Carried(values, records, rows.index, self._lag)
+        carried = _Carried(values, records, rows.index, self._lag, self._cuts if rows.at is None else None)
         block = carried if rows.at is None else Fixed(carried.pairs(np.arange(rows.n), rows.at))
         return Columns(block, names, tuple(penalties))
 

@@ -1,13 +1,13 @@
 """The columns of a cumulative effect: exposures on a grid, summed against a kernel in time."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
 
 from survformula.arrays import Floats, Ints
-from survformula.engine.blocks import Pointwise, TimeBasis
+from survformula.engine.blocks import Block, Pointwise, TimeBasis
 from survformula.engine.linalg import row_chunks, row_product
 from survformula.formula.exposure_window import LagWindow
 
@@ -92,7 +92,10 @@ class Lagged(Pointwise):
         return columns
 
     def grid(self, rows: Ints, times: Floats) -> Floats:
-        sums = np.tensordot(self.exposure[rows], self.kernel(times), axes=(2, 1))
+        kernel = self.kernel(times)
+        acting = np.flatnonzero(kernel.any(axis=(0, 2)))
+        window = slice(acting[0], acting[-1] + 1) if len(acting) else slice(0)
+        sums = np.tensordot(self.exposure[rows, :, window], kernel[:, window], axes=(2, 1))
         return sums.transpose(0, 2, 1, 3).reshape(len(rows), len(times), self.size)
 
     def log_hazard(self, rows: Ints, times: Floats, coef: Floats) -> Floats:
@@ -101,3 +104,14 @@ class Lagged(Pointwise):
 
     def breaks(self, times: Floats) -> Floats | None:
         return self.kernel.breaks(times)
+
+    def centre(self) -> Block:
+        return replace(self, exposure=self.exposure.mean(axis=0, keepdims=True))
+
+    def minus(self, reference: Block) -> Block:
+        assert isinstance(reference, Lagged)
+        return replace(self, exposure=self.exposure - reference.exposure[:1])
+
+    def less(self, other: Block) -> Block:
+        assert isinstance(other, Lagged)
+        return replace(self, exposure=self.exposure - other.exposure)

@@ -1,0 +1,163 @@
+"""pem() and pamm() against each other, statsmodels' Poisson regression, coxph() and R."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from helpers import assert_close, r_values
+
+import survformula as sf
+
+CUTS = [0, 30, 100, 200, 365, 730, 1100, 1500, 2000, 3000]
+R = r_values("piecewise")
+tumor = sf.datasets.load("tumor").assign(id=np.arange(776))
+tumor = tumor.assign(
+    w=1 + tumor["id"] % 3, share=0.5 + tumor["id"] % 4 / 3, ward=tumor["id"] % 40, entry=tumor["days"] * 0.3
+)
+ped = sf.as_ped("Surv(days, status) ~ .", tumor, cut=CUTS)
+NEW = pd.DataFrame({"age": [45, 70], "sex": ["female", "male"], "charlson_score": [2, 4]})
+
+
+def assert_same_fit(one, other, names):
+    assert_close(one.coef[names], other.coef[names])
+    assert_close(one.se[names], other.se[names])
+    assert_close([one.loglik, one.df, one.n, one.nevent], [other.loglik, other.df, other.n, other.nevent])
+
+
+def assert_as_in_r(fit, stored, names):
+    assert_close(fit.coef[names], stored["coef"])
+    assert_close(fit.se[names], stored["se"])
+    assert_close([fit.loglik, fit.df], [stored["loglik"], stored["df"]])
+
+
+@pytest.mark.parametrize("baseline", ["interval", "ns(tend, df = 3)", "1"])
+@pytest.mark.parametrize("response", ["Surv(days, status)", "Surv(entry, days, status)"])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"weights": "w"}, {"weights": "share"}, {"cluster": "ward", "weights": "w"}, {"robust": True}],
+)
+def test_pem_is_pamm_and_the_glm_on_split_rows(baseline, response, options):
+    terms = "age + sex + offset(charlson_score / 10)"
+    rows = sf.as_ped(f"{response} ~ age + sex + charlson_score + w + share + ward", tumor, cut=CUTS)
+    unsplit = sf.pem(f"{response} ~ {terms}", tumor, CUTS, baseline, **options)
+    split = sf.pamm(f"ped_status ~ {baseline} + {terms}", rows, **options)
+    assert_same_fit(unsplit, split, ["age", "sexfemale"])
+    for fit in unsplit, split:
+        glm = fit.to_statsmodels()
+        assert list(glm.params.index) == list(split.coef.index)
+        assert_close(glm.params, split.coef)
+        assert_close(glm.bse, split.se)
+        assert_close(glm.llf, split.loglik)
+    for kind in "hazard", "survival":
+        one, other = (fit.predict(NEW, kind, se_fit=True, time=[15, 365, 900]) for fit in (unsplit, split))
+        assert_close(one.fit, other.fit)
+        if options in ({}, {"weights": "w"}) or baseline != "interval":
+            assert_close(one.se_fit, other.se_fit)
+    assert_close(unsplit.residuals(), split.residuals(collapse="id"), atol=1e-7)
+    assert_close(unsplit.residuals("dfbeta")["age"], split.residuals("dfbeta", collapse="id")["age"])
+
+
+def test_pamm_is_a_glm_built_by_hand():
+    columns = sm.add_constant(np.column_stack([np.log(ped["tend"]), ped["age"]]))
+    glm = sm.GLM(ped["ped_status"], columns, sm.families.Poisson(), ped["offset"]).fit(tol=1e-12)
+    fit = sf.pamm("ped_status ~ log(tend) + age + offset(offset)", ped)
+    assert_close([*fit.coef, *fit.se, fit.loglik], [*glm.params, *glm.bse, glm.llf])
+    assert_close(fit.predict(type="response"), glm.mu)
+
+
+def test_strata_copy_the_baseline():
+    steps = sf.pem("Surv(days, status) ~ age + strata(sex)", tumor, CUTS)
+    assert_as_in_r(steps, R["strata"], "age")
+    formula = "Surv(days, status) ~ age + strata(sex) + offset(charlson_score / 10)"
+    curves = sf.pem(formula, tumor, CUTS, "ns(tend, df = 3)")
+    assert_as_in_r(curves, R["curves"], "age")
+    for fit in steps, curves:
+        glm = fit.to_statsmodels()
+        assert_close([glm.params["age"], glm.bse["age"], glm.llf], [*fit.coef, *fit.se, fit.loglik])
+
+
+def test_pamm_without_an_intercept():
+    fit = sf.pamm("ped_status ~ interval + age - 1", ped)
+    assert list(fit.coef.index) == R["no_intercept"]["names"]
+    assert_as_in_r(fit, R["no_intercept"], fit.coef.index)
+    assert_close(fit.survival(NEW, [50, 800]), fit.update(". ~ interval + age").survival(NEW, [50, 800]))
+    assert "interval(0,30]" in str(fit.summary())
+
+
+def test_a_cut_at_every_time_is_breslows_cox_model():
+    formula = "Surv(entry, days, status) ~ tv(age, df = 2) + strata(sex)"
+    fit = sf.pem(formula, tumor, weights="w", cluster="ward")
+    cox = sf.coxph(formula, tumor, "breslow", weights="w", cluster="ward")
+    assert_close([*fit.coef, *fit.se], [*cox.coef, *cox.se])
+    assert_close(fit.survival(NEW, [365, 1000]), cox.survival(NEW, [365, 1000]), rtol=1e-2)
+
+
+def test_tv_is_read_at_the_end_of_each_interval():
+    fit = sf.pem("Surv(days, status) ~ tv(age, fun = log)", tumor, CUTS)
+    split = sf.pamm("ped_status ~ interval + age + age:log(tend)", ped)
+    assert_close(fit.coef, split.coef.iloc[-2:])
+    one, other = (each.predict(NEW, "survival", se_fit=True, time=[15, 900]) for each in (fit, split))
+    assert_close([one.fit, one.se_fit], [other.fit, other.se_fit])
+    assert_close(fit.to_statsmodels().llf, split.loglik)
+
+
+def test_an_interval_without_events_has_no_hazard():
+    veteran, cuts = sf.datasets.load("veteran"), [0, 50, 150, 400, 600, 900, 1000]
+    fit = sf.pem("Surv(time, status) ~ karno", veteran, cuts)
+    rows = sf.as_ped("Surv(time, status) ~ karno", veteran, cuts).query("tend != 900")
+    assert_same_fit(fit, sf.pamm("ped_status ~ factor(tend) + karno", rows), ["karno"])
+    assert fit.predict({"karno": 60}, "hazard", time=700).item() == 0
+    assert "interval(600,900]" not in fit.to_statsmodels().params
+
+
+def test_default_cuts_are_chosen_before_rows_are_dropped():
+    data = tumor.head(120).assign(age=lambda d: d["age"].mask(d["id"] % 7 == 0))
+    rows = sf.as_ped("Surv(days, status) ~ age + sex", data)
+    fit = sf.pem("Surv(days, status) ~ age", data, baseline="log(tend)", subset='sex == "male"')
+    assert_same_fit(fit, sf.pamm("ped_status ~ log(tend) + age", rows, subset='sex == "male"'), ["age"])
+
+
+@pytest.mark.parametrize("response", ["Surv(time, status)", "Surv(entry, time, status)"])
+def test_times_within_rounding_of_a_cut_are_on_it(response):
+    steps = 1 + tumor["id"] * 7 % 9
+    clean = tumor.assign(time=steps, entry=steps // 2)
+    noisy = clean.assign(
+        time=np.where(clean["id"] % 2, steps * 0.1, steps / 10), entry=(steps // 2) * 0.7 / 7
+    )
+    fit = sf.pem(f"{response} ~ age", noisy, np.arange(10) * 0.1)
+    want = sf.pem(f"{response} ~ age", clean, np.arange(10))
+    assert_close([*fit.coef, fit.loglik], [*want.coef, want.loglik])
+    rows = sf.as_ped(f"{response} ~ age", noisy, np.arange(10) * 0.1)
+    assert_same_fit(fit, sf.pamm("ped_status ~ interval + age", rows), ["age"])
+    got = fit.predict(NEW, "hazard", time=[0.3, 0.1 * 3, 0.7 * 3 / 7, 0.1 * 7, 0.7])
+    assert_close(got, 10 * want.predict(NEW, "hazard", time=[3, 3, 3, 7, 7]))
+
+
+def test_a_column_that_the_interval_decides_follows_time():
+    fit = sf.pamm("ped_status ~ log_time + age", ped.assign(log_time=np.log(ped["tend"])))
+    want = sf.pamm("ped_status ~ log(tend) + age", ped)
+    assert_close(fit.survival(NEW, [50, 800]), want.survival(NEW, [50, 800]))
+    with pytest.raises(sf.DataError, match="interval decides log_time"):
+        fit.survival(NEW.assign(log_time=5.0), [50])
+
+
+def test_fits_pickle():
+    for fit in (
+        sf.pem("Surv(days, status) ~ age", tumor, CUTS, "s(tend, k = 5)"),
+        sf.pamm("ped_status ~ interval + age", ped),
+    ):
+        want = fit.survival(NEW, [50, 800])
+        assert_close(pickle.loads(pickle.dumps(fit)).survival(NEW, [50, 800]), want)
+
+
+def test_to_statsmodels_refuses_what_is_no_glm(monkeypatch):
+    with pytest.raises(sf.ArgumentError, match="coxph"):
+        sf.coxph("Surv(days, status) ~ age", tumor).to_statsmodels()
+    with pytest.raises(sf.ArgumentError, match="penalties"):
+        sf.pamm("ped_status ~ s(tend, k = 5)", ped).to_statsmodels()
+    fit = sf.pem("Surv(days, status) ~ age", tumor)
+    monkeypatch.setattr("survformula.engine.intervals.MAX_TABLE_BYTES", 2**20)
+    with pytest.raises(sf.DataError, match="fewer cut points"):
+        fit.to_statsmodels()
