@@ -65,7 +65,7 @@ def maximise(
                 return Maximum(where + step, point, iteration, True)
             for _ in range(_MOST_HALVINGS):
                 trial = objective(where + step)
-                if value - 1e-11 * max(abs(value), 1) <= trial.value < np.inf:
+                if value - 1e-11 * max(abs(value), 1) <= trial.value < np.inf and np.isfinite(trial.step[1]):
                     break
                 step = step / 2
             else:

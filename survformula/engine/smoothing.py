@@ -180,8 +180,7 @@ class Smoothing:
             point, iterations = best.point, iterations + best.iterations
             if not best.converged:
                 break
-            with np.errstate(all="ignore"):
-                model = self._quadratic(point, exact and bool(self._by_reml.any()))
+            model = self._quadratic(point, exact and bool(self._by_reml.any()))
             tuned = self._tuned(model, point)
             change = model.edf(tuned) - model.edf(self.log_weights)
             if change @ last < -0.5 * (last @ last):  # the rounds go back and forth

@@ -86,9 +86,8 @@ def _infinite(best: Maximum[Point], jacobian: Floats | None, coef: Floats, start
 def _first_point(problem: Problem) -> tuple[Point, Smoothing | None]:
     likelihood, groups = problem.likelihood, problem.groups
     where, penalty, basis, smoothing = likelihood.start(), np.zeros(likelihood.size), None, None
-    with np.errstate(all="ignore"):
-        evaluation = likelihood.evaluate(where)
-        derivatives = evaluation.derivatives
+    evaluation = likelihood.evaluate(where)
+    derivatives = evaluation.derivatives
     if not (np.isfinite(evaluation.loglik) and np.isfinite(derivatives.information).all()):
         raise DataError(
             "The likelihood overflows before any fitting: an offset, a weight or a covariate is too "
@@ -105,6 +104,7 @@ def _first_point(problem: Problem) -> tuple[Point, Smoothing | None]:
     return Objective(likelihood, Coordinates(basis), free, penalty, groups).at(where, evaluation), smoothing
 
 
+@np.errstate(all="ignore")
 def solve(problem: Problem) -> tuple[Estimate, Evaluation]:
     """The estimate, and the likelihood evaluated at it."""
     point, smoothing = _first_point(problem)
