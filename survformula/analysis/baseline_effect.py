@@ -76,10 +76,11 @@ def origin(fitted: Fitted) -> float:
     return 0.0 if start is None else float(start.min())
 
 
-def hazard_times(fitted: Fitted) -> Floats:
-    """Where to read a hazard: an even grid over follow-up, or the ends of the model's intervals."""
-    model, events = fitted.model, event_times(fitted)
-    last = min(fitted.design.episodes.follow_up.stop.max(), model.last_time)
+def hazard_times(fitted: Fitted, stratum: int) -> Floats:
+    """Where to read a stratum's hazard: an even grid, or the ends of the model's intervals."""
+    model, rows, events = fitted.model, fitted.design.episodes.follow_up, event_times(fitted)
+    last = min(rows.stop[rows.stratum_codes == stratum].max(), model.last_time)
+    events = events[events <= last]
     grid = np.linspace(origin(fitted), last, _MOST_TIMES + 1)[1:]
     if np.isinf(model.last_time):
         return grid

@@ -1,5 +1,6 @@
 """A term's share of the log-hazard, along its own axis and along time."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -9,52 +10,52 @@ import pandas as pd
 
 from survformula.analysis.inference import band_multiplier, normal_multiplier
 from survformula.arrays import Bools, Floats
-from survformula.engine.linalg import invert_free, quadratic_forms
+from survformula.design.model_terms import ModelTerm
+from survformula.engine.linalg import independent_columns, invert_free, quadratic_forms
 from survformula.errors import ArgumentError, FormulaError, suggestion
 from survformula.formula.labels import listing
 from survformula.formula.parser import parse_expression
 from survformula.models.fitted import Fitted, estimate
 from survformula.terms.axes import axis_values, crossing
-from survformula.terms.profiles import profile_of
+from survformula.terms.base import Profile, Rows
+from survformula.terms.interactions import interaction_profile
+from survformula.terms.profiles import layers, point_count, profile_of
 
 
 def _squeezed(label: str) -> str:
     return "".join(label.split())
 
 
+def _spellings(term: ModelTerm) -> list[list[str]]:
+    """The names that may stand for a term, from the surest to the loosest."""
+    alone = term.parts if len(term.parts) == 1 else ()
+    return [
+        [term.label, ":".join(part.label for part in reversed(term.parts))],
+        [layer.label for part in alone for layer in layers(part)[1:]],
+        [f"{part.label.partition(',')[0]})" for part in alone],  # s(age) for s(age, k = 5), as in mgcv
+        [name for part in alone for name in part.variables],
+        [name for part in term.parts for name in part.variables],
+    ]
+
+
 def find_term(fitted: Fitted, name: str) -> int:
     """The position of the term with this label, or of the only one that this variable picks out."""
     if not isinstance(name, str):
         raise ArgumentError(f"Name the term by its label or a variable, as text, not {type(name).__name__}.")
-    terms = fitted.design.terms
-    try:
-        wanted = {_squeezed(name), _squeezed(parse_expression(name).label)}
-    except FormulaError:
-        wanted = {_squeezed(name)}
-
-    def names_of(term: Any, rung: int) -> list[str]:
-        if rung == 0:
-            return [term.label, *([":".join(part.label for part in term.parts[::-1])])]
-        parts = term.parts if rung == 4 or len(term.parts) == 1 else []
-        if rung == 1:
-            return [part.absorbs or "" for part in parts]
-        if rung == 2:  # as mgcv and survival abbreviate: s(age) for s(age, k = 5)
-            return [f"{part.label.partition(',')[0]})" for part in parts]
-        return [name for part in parts for name in part.variables]
-
-    for rung in range(5):
-        found = [j for j, term in enumerate(terms) if wanted & set(map(_squeezed, names_of(term, rung)))]
+    wanted, labels = {_squeezed(name)}, [term.label for term in fitted.design.terms]
+    with suppress(FormulaError):
+        wanted.add(_squeezed(parse_expression(name).label))
+    spellings = [_spellings(term) for term in fitted.design.terms]
+    for by_term in zip(*spellings, strict=True):
+        found = [j for j, names in enumerate(by_term) if not wanted.isdisjoint(map(_squeezed, names))]
         if len(found) == 1:
             return found[0]
         if found:
             raise ArgumentError(
-                f"{name} is in several terms: {listing([terms[j].label for j in found])}. Name one."
+                f"{name} is in several terms: {listing([labels[j] for j in found])}. Name one."
             )
-    labels = [term.label for term in terms]
-    known = labels + [name for term in terms for name in names_of(term, 4)]
-    raise ArgumentError(
-        f"The fit has no term {name}. {suggestion(name, known) or f'Its terms are {listing(labels, 20)}.'}"
-    )
+    advice = suggestion(name, labels + [variable for names in spellings for variable in names[-1]])
+    raise ArgumentError(f"The fit has no term {name}. {advice or f'Its terms are {listing(labels, 20)}.'}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,17 +130,28 @@ def _group_effects(fitted: Fitted, position: int) -> Effect:
     )
 
 
-def _estimable(fitted: Fitted, run: slice, contrast: Floats) -> Bools:
-    """The rows of a contrast that do not depend on the value given to the run's aliased coefficients."""
-    aliased = fitted.estimate.aliased
-    own = run.start + aliased[run].nonzero()[0]
-    if not len(own):
-        return np.ones(len(contrast), dtype=bool)
-    information = fitted.evaluation.derivatives.information
-    # Each column is a change in the coefficients that leaves the likelihood as it is.
-    idle = (np.eye(len(aliased))[:, own] - invert_free(information, ~aliased) @ information[:, own])[run]
-    size = np.abs(contrast).max(axis=0) @ np.abs(idle)
-    return (np.abs(contrast @ idle) <= 1e-6 * size).all(axis=1)
+def _unknown(fitted: Fitted, run: slice, contrast: Floats) -> Bools:
+    """The points that aliased coefficients leave without an estimate.
+
+    What a basis shares with an earlier term goes to that term, and the rest stands. Unknown are the
+    points that have only aliased columns, and those that the term's own columns cannot tell.
+    """
+    aliased = fitted.estimate.aliased[run]
+    if not aliased.any():
+        return np.zeros(len(contrast), dtype=bool)
+    derivatives = fitted.evaluation.derivatives
+    information = derivatives.information[run, run]
+    free = independent_columns(information, derivatives.magnitude[run]) | ~aliased
+    # Each column is a change in the term's coefficients that leaves the likelihood as it is.
+    idle = (np.eye(len(free)) - invert_free(information, free) @ information)[:, ~free]
+    moved = np.abs(contrast @ idle) > 1e-6 * np.abs(contrast).max(axis=0) @ np.abs(idle)
+    return moved.any(axis=1) | (contrast[:, aliased].any(axis=1) & ~contrast[:, ~aliased].any(axis=1))
+
+
+def _profile(term: ModelTerm, rows: Rows, at: Any, ref: Any) -> Profile:
+    if len(term.parts) == 1:
+        return profile_of(term.parts, rows, at, ref)
+    return interaction_profile(term.parts, term.contrasts, term.columns, rows, at, ref)
 
 
 def term_effect(fitted: Fitted, position: int, at: Any = None, time: Any = None, ref: Any = None) -> Effect:
@@ -150,22 +162,22 @@ def term_effect(fitted: Fitted, position: int, at: Any = None, time: Any = None,
         if not (at is None and time is None and ref is None):
             raise ArgumentError(f"{term.label} has one effect for each group. Drop at=, time= and ref=.")
         return _group_effects(fitted, position)
-    profile = profile_of(
-        term.parts, design.fitting.rows, at, ref, None if len(term.parts) == 1 else term.columns
-    )
-    axes = {name: np.asarray(values) for name, values in profile.axes.items()}
-    count, times, time_axis = len(next(iter(axes.values()))) if axes else 1, np.zeros(1), None
+    profile, run = _profile(term, design.fitting.rows, at, ref), fitted.run_of(position)
+    if profile.block.size != run.stop - run.start:
+        raise ArgumentError(
+            f"{term.label} has no effect of its own to show. Add its main effects, or use coef."
+        )
+    axes, count = {name: np.asarray(axis) for name, axis in profile.axes.items()}, point_count(profile)
+    times, time_axis = np.zeros(1), None
     if time is not None or profile.block.varies:
         times = axis_values(time, "time", event_time_grid(fitted, 100 if count <= 20 else 30))
         outer, inner = crossing(count, len(times))
         time_axis = "time" + "_" * ("time" in axes)
         axes = {name: axis[outer] for name, axis in axes.items()} | {time_axis: times[inner]}
     contrast = profile.block.grid(np.arange(count), times).reshape(count * len(times), -1)
-    run = fitted.run_of(position)
-    offset = np.where(_estimable(fitted, run, contrast), 0, np.nan)
-    return Effect(
-        axes, contrast, fitted.estimate.coef[run], fitted.covariance[run, run], offset, time=time_axis
-    )
+    offset = np.where(_unknown(fitted, run, contrast), np.nan, 0)
+    coef, covariance = fitted.estimate.coef[run], fitted.covariance[run, run]
+    return Effect(axes, contrast, coef, covariance, offset, time=time_axis)
 
 
 def held_constant(fitted: Fitted, position: int) -> Fitted | None:

@@ -12,16 +12,12 @@ from survformula.analysis.effects import Effect, event_times, find_term, held_co
 from survformula.arrays import Floats
 from survformula.errors import ArgumentError, suggestion
 from survformula.models.fitted import Fitted
-from survformula.report import style
 from survformula.report.effect_panels import Drawing, continuous_axes
+from survformula.report.panel_grid import one_or_all, panel_axes
 from survformula.report.panels import Curve, Curves, Panel
 from survformula.terms.axes import axis_values
-from survformula.terms.base import Term
-from survformula.terms.profiles import HasComponents, fitted_values
+from survformula.terms.profiles import HasComponents, layers, row_values
 
-MAX_PANELS = 60
-_PANEL_SIZE = (4.2, 3.2)  # inches
-_PER_ROW = 3
 _TIME_QUANTILES = (0.1, 0.5, 0.9)
 _POINT_OPTIONS = ("at", "time", "ref")
 _OPTIONS = (*_POINT_OPTIONS, "level", "simultaneous", "components")
@@ -59,14 +55,9 @@ def _positions(fitted: Fitted, terms: str | Sequence[str] | None) -> list[int | 
     return [None if name == "baseline" and name not in labels else find_term(fitted, name) for name in names]
 
 
-def _layers(part: Term) -> list[Term]:
-    """A term, then those nested inside it."""
-    return [part] if part.inner is None else [part, *_layers(part.inner)]
-
-
 def _scale(fitted: Fitted, position: int, effect: Effect, at: Any) -> str:
     """An effect that does not run along one of its numeric variables is for one unit of it."""
-    cores = [_layers(part)[-1] for part in fitted.design.terms[position].parts]
+    cores = [layers(part)[-1] for part in fitted.design.terms[position].parts]
     per_unit = not isinstance(at, pd.DataFrame) and any(
         core.held() or not (core.levels or effect.axes.keys() & core.variables) for core in cores
     )
@@ -76,7 +67,7 @@ def _scale(fitted: Fitted, position: int, effect: Effect, at: Any) -> str:
 def _observed(fitted: Fitted, effect: Effect, name: str) -> Floats | None:
     if name == effect.time:
         return event_times(fitted)
-    values = fitted_values(fitted.design.fitting.rows, name)
+    values = row_values(fitted.design.fitting.rows, name)
     return values if isinstance(values, np.ndarray) else None
 
 
@@ -114,7 +105,7 @@ def _component_panels(fitted: Fitted, positions: list[int | None], others: list[
         layer.label: layer.components()
         for term in terms
         for part in term.parts
-        for layer in _layers(part)
+        for layer in layers(part)
         if isinstance(layer, HasComponents)
     }
     if not found:
@@ -136,7 +127,9 @@ def _baseline_panel(fitted: Fitted, points: dict[str, Any], band: dict[str, Any]
     stepped = np.isfinite(model.last_time) and not points
     for stratum in np.unique(rows.strata).tolist():
         if model.has_full_likelihood:
-            times = np.unique(axis_values(points.get("time"), "time", baseline_effect.hazard_times(fitted)))
+            times = np.unique(
+                axis_values(points.get("time"), "time", baseline_effect.hazard_times(fitted, stratum))
+            )
             effect = baseline_effect.typical_log_hazard(fitted, rows, stratum, times)
         else:
             effect = baseline_effect.typical_log_cumulative_hazard(fitted, rows, stratum)
@@ -150,30 +143,13 @@ def _baseline_panel(fitted: Fitted, points: dict[str, Any], band: dict[str, Any]
     scale, step = (
         ("Hazard", "pre" if stepped else None) if model.has_full_likelihood else ("Cumulative hazard", "post")
     )
-    return Curves("Baseline: a typical row", curves, "time", scale, step=step, from_zero=True)
-
-
-def _new_axes(count: int) -> list[Any]:
-    if count == 1:
-        return [style.axes()]
-    from matplotlib import pyplot
-
-    columns = 2 if count == 4 else min(count, _PER_ROW)
-    rows = -(-count // columns)
-    figure = pyplot.figure(figsize=(columns * _PANEL_SIZE[0], rows * _PANEL_SIZE[1]), layout="constrained")
-    return [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+    return Curves(
+        "Baseline: a typical row", curves, "time", scale, rug=event_times(fitted), step=step, from_zero=True
+    )
 
 
 def _draw(panels: list[Panel], ax: Any) -> Any:
-    if len(panels) > MAX_PANELS:
-        raise ArgumentError(
-            f"The plot would have {len(panels)} panels; the limit is {MAX_PANELS}. Name fewer terms."
-        )
-    axes = _new_axes(len(panels)) if ax is None else list(np.ravel(ax))
-    if len(axes) < len(panels) or not all(hasattr(one, "spines") for one in axes):
-        raise ArgumentError(
-            f"ax= must hold {len(panels)} matplotlib axes, one for each panel. Or name fewer terms."
-        )
-    for panel, one in zip(panels, axes, strict=False):
-        panel.draw(style.axes(one))
-    return axes[0] if len(panels) == 1 else np.array(axes[: len(panels)], dtype=object)
+    axes = panel_axes(len(panels), ax)
+    for panel, one in zip(panels, axes, strict=True):
+        panel.draw(one)
+    return one_or_all(axes)

@@ -17,6 +17,8 @@ MOST_LABELLED_POINTS = 30
 MOST_LABELLED_CURVES = 12
 _MOST_BANDS = 5
 _MOST_TICKS = 400  # of a rug
+_BEYOND_BULK = 1.5  # times the range of the band over the middle 90% of the data
+_MOST_DOTS = 30  # along each axis of a surface
 _MOST_OBSERVED = 2000
 _TOO_FAR = 0.12  # from any observation, as a share of the axes' ranges, for a surface to be shown
 
@@ -83,11 +85,10 @@ class Curves:
         for k, curve in enumerate(self.curves):
             self._draw_curve(ax, curve, k)
         if self.from_zero:
-            # A few wide limits, as at the end of follow-up, would flatten the rest.
-            top = max(np.nan_to_num(curve.values[0]).max(initial=0) for curve in self.curves)
-            ax.set_ylim(0, min(ax.get_ylim()[1], 2 * top) or None)
+            ax.set_ylim(bottom=0)
         else:
             _zero_line(ax)
+        self._keep_to_the_bulk(ax)
         if self.rug is not None:
             self._draw_rug(ax, np.sort(self.rug))
         if any(curve.constant is not None for curve in self.curves):
@@ -116,6 +117,20 @@ class Curves:
             )
         if curve.constant is not None:
             ax.axhline(curve.constant, color=colour, linestyle="--", linewidth=1)
+
+    def _keep_to_the_bulk(self, ax: "Axes") -> None:
+        """Limits that explode where the data run out would flatten the rest, so they may leave the panel."""
+        if self.rug is None:
+            return
+        first, last = np.quantile(self.rug, [0.05, 0.95])
+        bulk = np.hstack(
+            [[0], *(one.values[:, (one.x >= first) & (one.x <= last)].ravel() for one in self.curves)]
+        )
+        low, high = np.nanmin(bulk), np.nanmax(bulk)
+        if 0 < (room := _BEYOND_BULK * (high - low)) < np.inf:
+            bottom, top = ax.get_ylim()
+            if top - bottom > 3 * room:
+                ax.set_ylim(max(bottom, low - room), min(top, high + room))
 
     def _draw_rug(self, ax: "Axes", values: Floats) -> None:
         x = self.curves[0].x
@@ -155,8 +170,9 @@ class Surface:
         if len(np.unique(estimate[~np.isnan(estimate)])) > 1:
             lines = ax.contour(x, y, np.ma.masked_invalid(estimate), 6, colors="#333333", linewidths=0.6)
             ax.clabel(lines, fontsize="x-small")
-        rows, columns = ((lower > 0) | (upper < 0)).nonzero()
-        ax.plot(x[columns], y[rows], ".", color="black", markersize=1, alpha=0.5)
+        up, across = (slice(None, None, -(-len(axis) // _MOST_DOTS)) for axis in (y, x))
+        rows, columns = ((lower > 0) | (upper < 0))[up, across].nonzero()
+        ax.plot(x[across][columns], y[up][rows], ".", color="black", markersize=1, alpha=0.5)
         ax.figure.colorbar(mesh, ax=ax, label=self.scale).outline.set_visible(False)  # type: ignore[operator]
         ax.set(xlabel=_label(x_name), ylabel=_label(y_name))
         ax.set_title(_label(self.title), fontsize="medium")
