@@ -13,11 +13,10 @@ from survformula.analysis.hazard_bands import Band, LogHazards, Shock, log_hazar
 from survformula.analysis.paths import Paths
 from survformula.arrays import Bools, Floats, Ints
 from survformula.design.new_rows import NewRows
-from survformula.engine.blocks import joint_breaks
 from survformula.engine.intervals import expand_ranges, interval_ranges
 from survformula.engine.linalg import quadratic_forms
 from survformula.engine.risk_sets import Pieces
-from survformula.models.baselines import covering
+from survformula.models.baselines import covering, cut_at_jumps
 from survformula.models.fitted import Fitted
 
 _BATCH_NUMBERS = 1 << 21
@@ -78,10 +77,7 @@ def _lay_out(paths: Paths, run: slice, pieces: Pieces, first: Ints, last: Ints) 
 def _batches(paths: Paths, pieces: Pieces, rows: NewRows, numbers_a_cell: int) -> Iterator[_Batch]:
     if not len(paths.rows):
         return
-    pieces = covering(pieces, paths.stop)
-    if pieces.points > 1:  # a new history may jump where no fitted one did
-        jumps = joint_breaks(rows.blocks, np.linspace(pieces.cuts[0], pieces.cuts[-1], 4097))
-        pieces = pieces if jumps is None else Pieces(np.union1d(pieces.cuts, jumps), pieces.points)
+    pieces = cut_at_jumps(covering(pieces, paths.stop), rows.blocks)
     first, last = interval_ranges(paths.start, paths.stop, pieces.cuts)
     last = np.where(paths.stop > paths.start, last, first)
     longest = int(np.bincount(paths.path, last - first).max()) * pieces.points + 1

@@ -1,12 +1,14 @@
 """The fitted hazard of the centre row, in a form that any prediction can add terms to."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from survformula.arrays import Floats, Ints
+from survformula.engine.blocks import Block, joint_breaks
+from survformula.engine.intervals import distinct
 from survformula.engine.partial import Jumps
 from survformula.engine.risk_sets import Pieces
 from survformula.errors import ArgumentError
@@ -46,6 +48,10 @@ class Baseline(ABC):
     @abstractmethod
     def increments(self, stratum: int, times: Floats) -> Increments: ...
 
+    def knowing(self, blocks: Sequence[Block]) -> "Baseline":
+        """The same baseline, ready to be integrated against these blocks."""
+        return self
+
     def rates(self, strata: Ints, times: Floats) -> Rates:
         raise ArgumentError(
             'A Cox model leaves the hazard itself unspecified. Use type="risk", or fit pem() or gcm().'
@@ -67,6 +73,17 @@ def covering(pieces: Pieces, times: Floats) -> Pieces:
     elif (last := times.max(initial=0)) > pieces.cuts[-1]:
         return Pieces(np.append(pieces.cuts, np.linspace(pieces.cuts[-1], last, 9)[1:]), pieces.points)
     return pieces
+
+
+def cut_at_jumps(pieces: Pieces, blocks: Sequence[Block]) -> Pieces:
+    """Quadrature pieces that are also cut where the blocks jump, as a carried value does."""
+    if pieces.points == 1:
+        return pieces
+    cuts = pieces.cuts
+    jumps = joint_breaks(blocks, np.linspace(cuts[0], cuts[-1], 4097))
+    if jumps is None:
+        return pieces
+    return Pieces(distinct(np.append(cuts, jumps[(jumps > cuts[0]) & (jumps < cuts[-1])])), pieces.points)
 
 
 def _cut_at(pieces: Pieces, times: Floats) -> tuple[Pieces, Ints]:
@@ -127,6 +144,9 @@ class CurveBaseline(Baseline):
     columns: Callable[[Ints, Floats], Floats]
     coef: Floats
     pieces: Pieces
+
+    def knowing(self, blocks: Sequence[Block]) -> Baseline:
+        return replace(self, pieces=cut_at_jumps(self.pieces, blocks))
 
     def _read_at(self, times: Floats) -> Floats:
         if self.pieces.points > 1:

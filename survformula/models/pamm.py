@@ -15,11 +15,9 @@ from survformula.design.reading import open_data, read_design
 from survformula.engine.blocks import Block
 from survformula.engine.intervals import snap
 from survformula.engine.likelihood import Evaluation
-from survformula.engine.poisson import PoissonLikelihood
-from survformula.engine.predictor import Predictor
-from survformula.engine.risk_sets import Pieces, single_node
+from survformula.engine.risk_sets import Pieces
 from survformula.engine.solve import Estimate
-from survformula.engine.sweep import Sweep
+from survformula.engine.split_poisson import SplitPoisson
 from survformula.errors import ArgumentError, DataError
 from survformula.formula.nodes import Name
 from survformula.formula.parser import parse_expression
@@ -28,9 +26,14 @@ from survformula.formula.response import Response
 from survformula.formula.table import as_tables
 from survformula.models.baselines import CurveBaseline
 from survformula.models.model import Model, check_robust
-from survformula.models.pamm_rows import rows_in_their_intervals, rows_through_intervals, used_columns
+from survformula.models.pamm_rows import (
+    rows_in_their_intervals,
+    rows_through_intervals,
+    term_variables,
+    used_columns,
+)
 from survformula.models.pem import OnIntervals
-from survformula.ped.clock import Clock
+from survformula.ped.clock import Clock, value_codes, varies_within
 from survformula.ped.record import ped_cuts, ped_record
 from survformula.terms.base import Data
 
@@ -65,7 +68,14 @@ class Pamm(OnIntervals, Model):
 
     @cached_property
     def centres(self) -> list[Block | None]:
-        return [block.centre() if self.design.formula.intercept else None for block in self.design.blocks]
+        # A centred factor would drag the intercept along with a level that has no events.
+        design = self.design
+        return [
+            block.centre()
+            if design.formula.intercept and not all(part.levels for part in term.parts)
+            else None
+            for term, block in zip(design.terms, design.blocks, strict=True)
+        ]
 
     @cached_property
     def clusters(self) -> Ints | None:
@@ -83,18 +93,39 @@ class Pamm(OnIntervals, Model):
     def _constant(self, strata: Ints, times: Floats) -> Floats:
         return np.ones((len(times), len(self.baseline_names)))
 
-    def likelihood(self) -> PoissonLikelihood:
-        design, rows = self.design, self.design.episodes.follow_up
-        offset = self.exposure if design.offset is None else self.exposure + design.offset
-        sweep = Sweep(Predictor(design.blocks, self.centres, np.arange(rows.n), offset), single_node(rows.n))
-        times, none = rows.stop[rows.counted], np.empty(0, dtype=np.intp)
-        return PoissonLikelihood(
-            sweep,
-            rows,
-            times,
-            self._constant(none, np.zeros(1)),
-            self._constant(none, times),
-            self.intercepts,
+    def _leading_terms_of_time(self) -> int:
+        """How many of the first terms are the same for all the rows of an interval."""
+        ends = self.frame["tend"].to_numpy(dtype=float)
+        timed = {"tend"} if np.array_equal(ends, self.pieces.cuts[self.intervals + 1]) else set()
+        if "interval" in self.frame and not varies_within(
+            self.intervals, value_codes(self.frame["interval"])
+        ):
+            timed.add("interval")
+        for position in range(len(self.design.terms)):
+            names = set(term_variables(self.design, position))
+            if not names or not names <= timed:
+                return position
+        return len(self.design.terms)
+
+    def likelihood(self) -> SplitPoisson:
+        design, leading = self.design, self._leading_terms_of_time()
+        example, ends = np.full(self.pieces.count, -1), self.pieces.cuts[1:]
+        example[self.intervals] = np.arange(len(self.intervals))
+        timed = [
+            block.pairs(example, ends) - (0 if centre is None else centre.pairs(0 * example, ends))
+            for block, centre in zip(design.blocks[:leading], self.centres, strict=False)
+        ]
+        baseline = np.hstack([self._constant(example, ends), *timed])
+        return SplitPoisson(
+            design.episodes.follow_up,
+            self.intervals,
+            self.exposure,
+            design.offset,
+            self.pieces,
+            baseline,
+            np.pad(self.intercepts, (0, baseline.shape[1] - len(self.intercepts))),
+            design.blocks[leading:],
+            self.centres[leading:],
         )
 
     def baseline(self, estimate: Estimate, evaluation: Evaluation) -> CurveBaseline:

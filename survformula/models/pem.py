@@ -132,7 +132,8 @@ def pem_model(
     design = read_design(request, data, response, timefix=False, tt=tt, cutter=cutter)
     cuts, rows = design.fitting.cuts, design.episodes.follow_up
     assert cuts is not None
-    choose_cuts(rows.start, rows.stop, rows.event, cuts)  # refuses times of 0
+    if request.subset is not None:  # refuse any times of 0 that it kept
+        choose_cuts(rows.start, rows.stop, rows.event, cuts)
     design.sample.require_events()
     if not rows.counted.any():
         raise ArgumentError(

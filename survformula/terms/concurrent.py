@@ -9,9 +9,11 @@ from survformula.arrays import Bools, Floats, Ints
 from survformula.engine.blocks import Fixed, Pointwise
 from survformula.engine.intervals import ROUNDING
 from survformula.engine.risk_sets import Pieces
+from survformula.formula.algebra import parse_formula, uses_dot
 from survformula.formula.exposure_calls import parse_concurrent
 from survformula.formula.exposure_records import Records
-from survformula.formula.nodes import Node
+from survformula.formula.nodes import Call, Name, Node
+from survformula.formula.values import number_label
 from survformula.terms.base import Columns, Data, Fitting, Profile, Rows, Setup, Term
 from survformula.terms.history import History
 from survformula.terms.profiles import profile_of
@@ -40,6 +42,18 @@ class _Carried(Pointwise):
         return self.records.change_times(self.lag)
 
 
+def _other_labels(node: Node, data: Data) -> set[str]:
+    """The formula's other variables, and those that its other ``concurrent()`` terms carry."""
+    formula = parse_formula(node.source, data.tables[0].names if uses_dot(node.source) else ())
+    labels = set()
+    for other in {variable for term in formula.terms for variable in term} - {node}:
+        if isinstance(other, Call) and other.function == "concurrent":
+            labels |= {variable.label for variable in parse_concurrent(other, data.evaluator).variables}
+        elif not isinstance(other, Name) or node.source[other.start : other.end] != ".":
+            labels.add(other.label)
+    return labels
+
+
 class Concurrent(Term, name="concurrent"):
     varies_in_time = True
 
@@ -49,6 +63,11 @@ class Concurrent(Term, name="concurrent"):
         call = parse_concurrent(self.call, setup.data.evaluator)
         self._lag, self._history = call.lag, History(node, call.tz_var, setup.data, call.variables)
         self._carried = [Setup(self._history.data).term(variable) for variable in call.variables]
+        # A variable that is in the formula twice, at baseline or at another lag, needs a longer name.
+        taken, lag = _other_labels(node, setup.data), f", lag = {number_label(call.lag)}" if call.lag else ""
+        self._stems = [
+            f"concurrent({term.label}{lag})" if term.label in taken else term.label for term in self._carried
+        ]
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -73,7 +92,11 @@ class Concurrent(Term, name="concurrent"):
         records, data = self._history.read(rows.data)
         complete = self._complete(data)
         parts = [term.columns(complete, contrasts) for term in self._carried]
-        names = tuple(name for part in parts for name in part.names)
+        names = tuple(
+            name.replace(term.label, stem, 1)
+            for term, stem, part in zip(self._carried, self._stems, parts, strict=True)
+            for name in part.names
+        )
         values, penalties, first = np.full((data.n + 1, len(names)), np.nan), [], 0
         for part in parts:
             if part.groups or not isinstance(part.block, Fixed):
