@@ -48,7 +48,9 @@ def _last_rows(rows: FollowUp, subjects: Ints | None, risk: Floats) -> Ints:
     goes_on = np.diff(subjects[order]) == 0
     earlier, later = order[:-1][goes_on], order[1:][goes_on]
     if (rows.start[order[np.append(True, ~goes_on)]] > rows.start.min()).any():
-        raise _refuse("some rows enter late", "If they continue a subject's earlier rows, give id=; ")
+        raise _refuse(
+            "some rows enter late", "If they continue a subject's earlier rows, give id=. Otherwise, "
+        )
     if rows.event[earlier].any() or not np.allclose(rows.start[later], rows.stop[earlier], ROUNDING, 0):
         raise _refuse("some subjects have gaps in their follow-up, or go on after an event")
     same_weights = rows.weights is None or np.array_equal(rows.weights[earlier], rows.weights[later])

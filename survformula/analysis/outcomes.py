@@ -62,11 +62,12 @@ def read_outcomes(fitted: Fitted, newdata: Any = None) -> Outcomes:
     return Outcomes(rows, follow_up, np.flatnonzero(~response.missing))
 
 
-def fitted_cohort(fitted: Fitted) -> Cohort:
-    """The rows that were fitted, with their weights and groups."""
+def fitted_cohort(fitted: Fitted, id: Ints | None = None) -> Cohort:
+    """The rows that were fitted, with their weights and groups; `id` replaces their subjects."""
     outcomes, sample = read_outcomes(fitted), fitted.design.sample
-    subjects = fitted.model.subjects if isinstance(fitted.model, Pamm) else sample.id
-    return Cohort(outcomes.rows, outcomes.known, tied(fitted, outcomes.follow_up), sample.cluster, subjects)
+    if id is None:
+        id = fitted.model.subjects if isinstance(fitted.model, Pamm) else sample.id
+    return Cohort(outcomes.rows, outcomes.known, tied(fitted, outcomes.follow_up), sample.cluster, id)
 
 
 def tied(fitted: Fitted, rows: FollowUp) -> FollowUp:

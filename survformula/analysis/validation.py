@@ -16,32 +16,37 @@ import numpy as np
 from survformula.analysis.concordance import fit_concordance
 from survformula.analysis.forecasts import forecast
 from survformula.analysis.outcomes import Cohort, fitted_cohort
-from survformula.arrays import Floats
+from survformula.arrays import Floats, Ints
 from survformula.design.design import build_columns
-from survformula.engine.held import held_loglik
+from survformula.engine.held import best_slope
 from survformula.errors import DataError, SurvFormulaError, SurvFormulaWarning
 from survformula.formula.request import Request
 from survformula.formula.resampling import Population
 from survformula.formula.table import Table
-from survformula.models.fitted import Fitted, fit
+from survformula.models.fitted import Fitted, Recipe, fit
 from survformula.terms.base import Rows
 
 # A fit's survival for the rows of some tables (None: its own), as (rows, times).
 Survival = Callable[[Fitted, list[Table] | None, Floats], Floats]
 
 
+def with_options(recipe: Recipe, **options: object) -> Recipe:
+    """The recipe with those of the options that its fitter has."""
+    known = cast(partial, recipe).keywords
+    return partial(recipe, **{name: value for name, value in options.items() if name in known})
+
+
 @dataclass(frozen=True, eq=False)
-class TestData:
+class Testbed:
     """Complete rows to score fits on, and `null`, the model without terms that was fitted to just them."""
 
     request: Request
     null: Fitted
-
-    __test__ = False
+    id: Ints | None = None
 
     @classmethod
-    def read(cls, fitted: Fitted, request: Request) -> "TestData":
-        formula, recipe = fitted.design.formula, cast(partial, fitted.recipe)
+    def read(cls, fitted: Fitted, request: Request) -> "Testbed":
+        formula = fitted.design.formula
         assert formula.response is not None
         terms = [
             "1",
@@ -49,12 +54,12 @@ class TestData:
             *(f"offset({n.label})" for n in formula.offsets),
         ]
         text = f"{formula.response.label} ~ {' + '.join(terms)}{'' if formula.intercept else ' - 1'}"
-        recipe = partial(recipe, tt=None) if "tt" in recipe.keywords else recipe
+        recipe = with_options(fitted.recipe, tt=None, robust=False)
         return cls(request, fit(recipe, replace(request, formula=text), quietly=True))
 
     @cached_property
     def _cohort(self) -> Cohort:
-        return fitted_cohort(self.null)
+        return fitted_cohort(self.null, self.id)
 
     def cohort(self, fitted: Fitted) -> Cohort:
         """The rows as the fit reads them."""
@@ -72,14 +77,18 @@ class TestData:
 
 
 def _loglik(fitted: Fitted, null: Fitted, rows: Rows) -> float:
-    """With the fit's effects held, and the baseline fitted afresh to the rows of `null`."""
+    """Of the regression on the fit's linear predictor, with a baseline fitted to the rows of `null`.
+
+    A free slope keeps one wild prediction from taking R2 to minus infinity; a negative one explains nothing.
+    """
     columns = [
         # The baseline would otherwise have to undo b(t) times the mean of x.
         replace(one, block=one.block.minus(one.block.centre())) if one.block.varies else one
         for one in build_columns(fitted.design.terms, rows)
     ]
     model = null.model.with_design(replace(null.design, terms=fitted.design.terms, columns=columns))
-    return held_loglik(model.likelihood(), model.columns, fitted.coef, model.baseline_penalties)
+    slope, loglik = best_slope(model.likelihood(), model.columns, fitted.coef, model.baseline_penalties)
+    return loglik if slope > 0 else null.estimate.loglik
 
 
 def _nagelkerke(loglik: float, null_loglik: float, n: int) -> float:
@@ -98,15 +107,15 @@ class Scorer:
         found = forecast(cohort, partial(self.survival, fitted, tables), self.times)
         return [*found.auc(), *found.brier()]
 
-    def own(self, fitted: Fitted, loglik: float | None = None) -> Floats:
+    def own(self, fitted: Fitted, id: Ints | None = None, loglik: float | None = None) -> Floats:
         concordance = fit_concordance(fitted, with_se=False).concordance
         r2 = _nagelkerke(
             fitted.estimate.loglik if loglik is None else loglik, fitted.loglik_null, fitted.model.n
         )
-        at_times = self._at_times(fitted, fitted_cohort(fitted), None) if len(self.times) else []
+        at_times = self._at_times(fitted, fitted_cohort(fitted, id), None) if len(self.times) else []
         return np.array([concordance, r2, *at_times])
 
-    def on(self, fitted: Fitted, test: TestData) -> Floats:
+    def on(self, fitted: Fitted, test: Testbed) -> Floats:
         cohort, null = test.cohort(fitted), test.null
         concordance = fit_concordance(fitted, cohort, ymax=null.model.last_time, with_se=False).concordance
         r2 = _nagelkerke(_loglik(fitted, null, test.rows(fitted)), null.estimate.loglik, null.model.n)
@@ -115,24 +124,27 @@ class Scorer:
 
 
 def optimism_replicate(
-    refit: Callable[[Request], Fitted], scorer: Scorer, original: TestData, resample: Request
+    refit: Callable[[Request], Fitted], scorer: Scorer, original: Testbed, resample: Request
 ) -> Floats:
     """The scores of the resample's own model: on the resample, and on the original rows."""
     fitted = refit(resample)
     if not fitted.estimate.converged:
         raise DataError("The fit did not converge.")
-    loglik = None
-    if fitted.design.varies_in_time and not fitted.model.profiled and fitted.design.groups is None:
-        loglik = _loglik(fitted, fitted.null, fitted.design.fitting.rows)  # centred, as on the original rows
-    training = scorer.own(fitted, loglik)
+    design, loglik = fitted.design, None
+    # Only for these fits does the regression on their own predictor differ from the fit itself.
+    if design.groups is None and (
+        fitted.is_penalised or (design.varies_in_time and not fitted.model.profiled)
+    ):
+        loglik = _loglik(fitted, fitted.null, design.fitting.rows)
+    training = scorer.own(fitted, loglik=loglik)
     # Arrays that the formula took from the caller were resampled too.
-    fitted.design.data.evaluator.scope = original.request.scope
+    design.data.evaluator.scope = original.request.scope
     return np.array([training, scorer.on(fitted, original)])
 
 
 def fixed_replicate(fitted: Fitted, scorer: Scorer, resample: Request) -> Floats:
     """The scores of a fixed model on resampled new data."""
-    return scorer.on(fitted, TestData.read(fitted, resample))[None]
+    return scorer.on(fitted, Testbed.read(fitted, resample))[None]
 
 
 def _attempt(

@@ -13,7 +13,14 @@ from survformula.analysis.inference import normal_multiplier
 from survformula.analysis.outcomes import require_event_times, with_ids
 from survformula.analysis.populations import fitted_population, new_population
 from survformula.analysis.selection import Selection
-from survformula.analysis.validation import Scorer, TestData, bootstrap, fixed_replicate, optimism_replicate
+from survformula.analysis.validation import (
+    Scorer,
+    Testbed,
+    bootstrap,
+    fixed_replicate,
+    optimism_replicate,
+    with_options,
+)
 from survformula.api.calls import variable_name
 from survformula.api.concordance import scoring_request
 from survformula.api.fit import fitted_of
@@ -152,13 +159,19 @@ def validate(
     scorer, call = Scorer(times, partial(survival_of, type(result))), {"fit": variable_name(fit, "fit")}
     if request is None:
         population = fitted_population(fitted, id)
-        refit: Callable[[Request], Fitted] = partial(fitting.fit, fitted.recipe, quietly=True)
+        refit: Callable[[Request], Fitted] = partial(
+            fitting.fit, with_options(fitted.recipe, robust=False), quietly=True
+        )
         if selected:
             refit = partial(_reselected, fit._repeat)
             asked = replace(population.request, formula=fit._selection.request.formula)
             population = replace(population, request=asked)
-        replicate = partial(optimism_replicate, refit, scorer, TestData(population.request, fitted.null))
-        scores, what = scorer.own(fitted), "the selection repeated" if selected else "the model refitted"
+        original = Testbed(population.request, fitted.null, population.id)
+        replicate, scores = (
+            partial(optimism_replicate, refit, scorer, original),
+            scorer.own(fitted, population.id),
+        )
+        what = "the selection repeated" if selected else "the model refitted"
     else:
         population = new_population(fitted, with_ids(fitted, request.with_id(id)))
         replicate, what = partial(fixed_replicate, fitted, scorer), "the fit held fixed"

@@ -1,4 +1,4 @@
-"""The maximum of a likelihood while some of its coefficients are held."""
+"""The maximum of a likelihood when a run of its coefficients may only be rescaled."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,18 +7,18 @@ from typing import cast
 
 import numpy as np
 
-from survformula.arrays import Bools, Floats
+from survformula.arrays import Floats
 from survformula.engine.likelihood import Derivatives, Evaluation, Likelihood
 from survformula.engine.penalties import Penalty
 from survformula.engine.solve import Problem, solve
 
 
 @dataclass(frozen=True, eq=False)
-class _Slice:
-    """An evaluation, with derivatives by the `free` coefficients alone."""
+class _Projected:
+    """An evaluation, with derivatives along the columns of `basis`."""
 
     whole: Evaluation
-    free: Bools
+    basis: Floats
 
     @property
     def loglik(self) -> float:
@@ -26,28 +26,32 @@ class _Slice:
 
     @cached_property
     def derivatives(self) -> Derivatives:
-        whole, free = self.whole.derivatives, self.free
-        return Derivatives(whole.gradient[free], whole.information[np.ix_(free, free)], whole.magnitude[free])
+        whole, basis = self.whole.derivatives, self.basis
+        return Derivatives(
+            whole.gradient @ basis, basis.T @ whole.information @ basis, whole.magnitude @ basis**2
+        )
 
 
-class _Held(Likelihood):
-    def __init__(self, whole: Likelihood, coef: Floats, free: Bools) -> None:
-        self._whole, self._coef, self._free, self.size = whole, coef, free, int(free.sum())
+class _Subspace(Likelihood):
+    def __init__(self, whole: Likelihood, basis: Floats) -> None:
+        self._whole, self._basis, self.size = whole, basis, basis.shape[1]
 
     def start(self) -> Floats:
-        return self._coef[self._free]
+        return np.append(self._whole.start() @ self._basis[:, :-1], 0)
 
     def evaluate(self, coef: Floats, offset: Floats | None = None) -> Evaluation:
-        full = self._coef.copy()
-        full[self._free] = coef
-        return cast(Evaluation, _Slice(self._whole.evaluate(full, offset), self._free))
+        return cast(Evaluation, _Projected(self._whole.evaluate(self._basis @ coef, offset), self._basis))
 
 
-def held_loglik(likelihood: Likelihood, held: slice, values: Floats, penalties: Sequence[Penalty]) -> float:
-    """With the run `held` at `values`. The `penalties` are on coefficients before that run."""
-    coef, free = likelihood.start(), np.ones(likelihood.size, dtype=bool)
-    coef[held], free[held] = values, False
-    if free.any():
-        return solve(Problem(_Held(likelihood, coef, free), penalties))[0].loglik
-    with np.errstate(all="ignore"):
-        return likelihood.evaluate(coef).loglik
+def best_slope(
+    likelihood: Likelihood, run: slice, direction: Floats, penalties: Sequence[Penalty]
+) -> tuple[float, float]:
+    """The best multiple of `direction` for the `run`, with the other coefficients free; and its loglik.
+
+    The `penalties` are on coefficients before the run.
+    """
+    along = np.zeros(likelihood.size)
+    along[run] = direction
+    basis = np.column_stack([np.delete(np.eye(likelihood.size), run, axis=1), along])
+    estimate = solve(Problem(_Subspace(likelihood, basis), penalties))[0]
+    return float(estimate.coef[-1]), estimate.loglik

@@ -6,6 +6,7 @@ takes no pass over the data. Where that quadratic proves untrue, the likelihood 
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import cast
 
@@ -20,6 +21,8 @@ from survformula.engine.objective import Objective, Point
 # In units of log-likelihood: how far the quadratic may be out, and how close two maxima are to be one.
 _TRUSTED_WITHIN = 3.0
 _SAME_WITHIN = 1e-3
+# A climb that has met this many overflows is stuck, and a start need not be a maximum.
+_MOST_SETBACKS = 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +45,28 @@ class _Quadratic:
         pull = self.derivatives.information @ move
         loglik = self.loglik + float(move @ (slope - pull / 2))
         return _Quadratic(coef, loglik, replace(self.derivatives, gradient=slope - pull))
+
+
+class _StuckError(Exception):
+    pass
+
+
+def _climbed(point: Point, tolerance: float = 1e-4) -> Point:
+    """As high as Newton's method gets without a struggle."""
+    best, setbacks = point, 0
+
+    def objective(where: Floats) -> Point:
+        nonlocal best, setbacks
+        trial = point.objective(where)
+        if best.value <= trial.value < np.inf and np.isfinite(trial.step[1]):
+            best = trial
+        elif (setbacks := setbacks + (not np.isfinite(trial.value))) > _MOST_SETBACKS:
+            raise _StuckError
+        return trial
+
+    with suppress(_StuckError):
+        maximise(objective, point.where, point, tolerance)
+    return best
 
 
 def _restricted(objective: Objective, products: Sequence[RankOne]) -> Objective:
@@ -69,12 +94,8 @@ def _maxima(objective: Objective, unrestricted: Point) -> Iterator[Point]:
             held, guess = (run.by_row, run.row_guess) if kind == "straight" else (run.by_time, run.time_guess)
             guess = _leading_time_factor(unrestricted, run) if kind == "singular" else guess
             where[held], half[held] = guess * objective.free[held], False
-        first = maximise(replace(objective, free=half), where, tolerance=1e-3).point
+        first = _climbed(replace(objective, free=half)(where), 1e-3)
         yield _climbed(objective.at(first.where, first.evaluation))
-
-
-def _climbed(point: Point) -> Point:
-    return maximise(point.objective, point.where, point, 1e-4).point
 
 
 def _height(point: Point) -> float:
@@ -100,7 +121,7 @@ def _maxima_by_quadratic(objective: Objective, unrestricted: Point) -> list[Poin
 
 def best_product(point: Point, products: Sequence[RankOne]) -> Point:
     """Close to the highest maximum found under the restriction, from a point that is free of it."""
-    unrestricted = maximise(point.objective, point.where, point, 1e-2).point
+    unrestricted = _climbed(point, 1e-2)
     objective = _restricted(point.objective, products)
     with np.errstate(all="ignore"):
         found = _maxima_by_quadratic(objective, unrestricted) if objective.groups is None else []

@@ -5,6 +5,7 @@ the fitted hazard is not yet resolved are split, and the model fitted again.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from survformula.arrays import Floats, Ints
 from survformula.bases.splines import quantiles
 from survformula.design.design import Design
 from survformula.design.reading import open_data, read_design, survival_response
-from survformula.engine.blocks import ONLY_ROW
+from survformula.engine.blocks import ONLY_ROW, Block, Fixed, Product
 from survformula.engine.intervals import distinct
 from survformula.engine.quadrature import POINTS, Integrand, QuadratureLikelihood, refine
 from survformula.engine.risk_sets import Pieces
@@ -37,6 +38,11 @@ _ROUGH = 1e-2
 _KNOT_SAMPLE = 27_721
 
 
+def _spans(columns: Floats, others: Floats) -> bool:
+    left_over = others - columns @ np.linalg.lstsq(columns, others)[0]
+    return bool(np.abs(left_over).max() <= 1e-11 * np.abs(others).max())
+
+
 @dataclass(frozen=True, eq=False)
 class GeneralizedCox(CurveModel):
     added_pieces: int = 0
@@ -44,6 +50,22 @@ class GeneralizedCox(CurveModel):
 
     name = "gcm"
     likelihood_type = QuadratureLikelihood
+
+    @cached_property
+    def centres(self) -> list[Block | None]:
+        """A product b(t)x is centred too if the baseline spans b, so that a large x cannot overflow."""
+        blocks, times = self.design.blocks, self.pieces.times.ravel()
+        products = {id(block.basis): block.basis for block in blocks if isinstance(block, Product)}
+        spanned = set[int]()
+        if products and not self.curve.penalties:
+            curve = self.curve(np.zeros(len(times), dtype=np.intp), times)
+            spanned = {key for key, basis in products.items() if _spans(curve, basis(times))}
+        return [
+            block.centre()
+            if isinstance(block, Fixed) or (isinstance(block, Product) and id(block.basis) in spanned)
+            else None
+            for block in blocks
+        ]
 
     def _integrand(self, estimate: Estimate) -> Integrand:
         design, coef, rows = self.design, estimate.coef[self.columns], self.design.episodes.follow_up
