@@ -187,8 +187,3 @@ def over_pieces(rows: FollowUp, pieces: Pieces, with_events_only: bool = False) 
         tuple(one for one in edges if len(one.rows)),
     )
     return sets, keys.searchsorted(base + leaves) * points
-
-
-def single_node(n: int) -> RiskSets:
-    """Every row once: an ordinary Poisson regression."""
-    return RiskSets(np.zeros(1), np.zeros(1, dtype=np.intp), np.zeros(n, dtype=np.intp), np.ones(n, np.intp))

@@ -139,7 +139,7 @@ class Context(OptionReader):
 
     def per_row(self, node: Node) -> Value:
         """A value with one entry a row; a single one is repeated."""
-        if self.bound:
+        if self.bound and not self.table.n:
             raise node.error("An inline function can only use functions that work entry by entry.")
         value, n = self.value(node), self.table.n
         if isinstance(value, np.ndarray) and value.ndim != 1:

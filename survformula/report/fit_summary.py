@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from survformula.analysis.baseline_table import baseline_table
 from survformula.analysis.inference import Test
 from survformula.analysis.summary import NumberTable, Summary
 from survformula.design.model_terms import parts_of
@@ -152,6 +153,9 @@ def summary_document(summary: Summary, call: Mapping[str, str], ratios: NumberTa
     if model.shows_ratios and ratios.rows:
         document.add("", number_table(ratios.rows, ratios.columns, ratios.values, 4))
     document.add(*_smooths(summary))
+    if (baseline := baseline_table(fitted)) is not None:
+        heading, hazards = baseline
+        document.add("", heading, number_table(hazards.rows, hazards.columns, hazards.values, 4))
     if (tests := summary.term_tests).rows:
         table = coefficient_table(
             tests.rows, tests.columns, tests.values, 3, False, estimates=[], statistics=[0]

@@ -1,11 +1,14 @@
 """``ridge()``: coefficients shrunk towards zero."""
 
+from typing import Any
+
 import numpy as np
 
+from survformula.engine.blocks import Fixed
 from survformula.engine.penalties import Penalty
 from survformula.formula.arguments import match_arguments
 from survformula.formula.nodes import Node
-from survformula.terms.base import Columns, Rows, Setup, Term, limit_columns
+from survformula.terms.base import Columns, Data, Profile, Rows, Setup, Term, limit_columns
 
 
 class Ridge(Term, name="ridge"):
@@ -30,6 +33,11 @@ class Ridge(Term, name="ridge"):
         if given is not None and (target < 0 or ("df" in args and not 0 < target <= size)):
             raise given.error(f"theta= cannot be negative, and df= must be above 0 and at most {size}.")
         self._penalty = Penalty(np.diag(scales), "fixed" if "theta" in args else "df", target)
+
+    def profile(self, data: Data, at: Any, ref: Any) -> Profile | None:
+        if at is not None or ref is not None:
+            return None
+        return Profile({"coefficient": self._names}, Fixed(np.eye(len(self._names))))
 
     def columns(self, rows: Rows, contrasts: bool = True) -> Columns:
         return Columns.fixed(
