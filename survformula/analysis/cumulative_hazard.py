@@ -22,6 +22,8 @@ from survformula.models.fitted import Fitted
 # With more rows x increments than this and few times, the sweep's interpolation is the faster way.
 _SWEEP_FROM_CELLS = 5_000_000
 _FEW_TIMES = 50
+# A finite risk, however great, still gives no hazard where the baseline has none.
+_HIGHEST_LOG_RISK = 700.0
 
 
 class _Spans(NamedTuple):
@@ -65,7 +67,10 @@ def _own_variance(steps: Increments, spans: _Spans, risk: Floats) -> Floats:
 def _proportional(
     fitted: Fitted, hazard: RelativeHazard, rows: Ints, steps: Increments, spans: _Spans, with_variance: bool
 ) -> tuple[Floats, Floats | None]:
-    risk, total = np.exp(hazard.fixed[rows])[:, None], spans.of(steps.mass[None])
+    risk, total = (
+        np.exp(np.minimum(hazard.fixed[rows], _HIGHEST_LOG_RISK))[:, None],
+        spans.of(steps.mass[None]),
+    )
     if not with_variance:
         return risk * total, None
     columns = np.zeros((len(rows), len(fitted.covariance)))
@@ -79,11 +84,11 @@ def _proportional(
     variance = _own_variance(steps, spans, np.ones((1, len(steps.times))))
     variance = variance + quadratic_forms(drift, fitted.covariance)
     variance = variance + total * (2 * cross + total * (pulled * columns).sum(axis=1, keepdims=True))
-    return risk * total, risk**2 * np.maximum(variance, 0)
+    return risk * total, risk * (risk * np.maximum(variance, 0))
 
 
 def _risks(hazard: RelativeHazard, rows: Ints, steps: Increments, spans: _Spans) -> Floats:
-    risk = np.exp(hazard(rows, steps.times))
+    risk = np.exp(np.minimum(hazard(rows, steps.times), _HIGHEST_LOG_RISK))
     if not spans.low.any():
         return risk
     # A row's terms may be undefined before it enters.
@@ -136,7 +141,7 @@ def in_stratum(
     """The hazard accumulated over (start, stop], which have a row for each of `rows`, or one for all."""
     bounds = stop if start is None else np.stack([start, stop])
     times, where = dense_codes(bounds.ravel())
-    steps = fitted.baseline.increments(stratum, times)
+    steps = fitted.baseline.knowing(hazard.blocks).increments(stratum, times)
     ends = steps.ends[where].reshape(bounds.shape)
     spans = _Spans(np.zeros_like(ends), ends) if start is None else _Spans(*ends)
     if not hazard.varying:
@@ -162,7 +167,7 @@ def along_path(
     drift = np.zeros((stop.shape[1], len(fitted.covariance)))
     for j, stratum in enumerate(strata.tolist()):
         times, where = np.unique(np.append(start[j], stop[j]), return_inverse=True)
-        steps = fitted.baseline.increments(stratum, times)
+        steps = fitted.baseline.knowing(hazard.blocks).increments(stratum, times)
         spans = _Spans(np.full((1, len(times)), steps.ends[0]), steps.ends[None])
         parts = _moments(fitted, hazard, rows[j : j + 1], steps, spans)
         for whole, part in zip((total, own, drift), parts, strict=True):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import cloudpickle
 import numpy as np
 import pandas as pd
 
@@ -249,6 +250,13 @@ class _AtAnyTime:
         count = len(self.curves.first_strata)
         cumhaz, error = _laid_out(self.curves, [times] * count, self.se_fit)
         return cumhaz[curve * len(times) + column], error[curve * len(times) + column]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (cloudpickle.dumps((self.curves, self.se_fit)),)  # a term may hold a user's lambda
+
+
+def _restore(state: bytes) -> _AtAnyTime:
+    return _AtAnyTime(*cloudpickle.loads(state))
 
 
 def predicted_survival(

@@ -30,7 +30,7 @@ class Linear:
 
 
 def _sample_means(values: Floats, weights: Floats | None) -> Floats:
-    """R's ``means``: weighted, but 0 for a column of nothing but -1, 0 and 1."""
+    """R's ``means``, which are 0 for a column of nothing but -1, 0 and 1."""
     means = np.average(values, axis=0, weights=weights) if values.size else np.zeros(values.shape[1])
     for j in np.flatnonzero(np.isin(values[:50], (-1, 0, 1)).all(axis=0)):
         means[j] *= not np.isin(values[:, j], (-1, 0, 1)).all()
@@ -40,12 +40,14 @@ def _sample_means(values: Floats, weights: Floats | None) -> Floats:
 def reference_blocks(fitted: Fitted, reference: str) -> list[Block | None]:
     """For each term, what a prediction is relative to: one row, or one for each stratum."""
     rows = fitted.design.episodes.follow_up
+    # R weights its means only in an unpenalised fit to right-censored rows.
+    weights = rows.weights if rows.start is None and not fitted.counts_df_by_term else None
     found: list[Block | None] = []
     for block in fitted.design.blocks:
         if reference == "zero" or not isinstance(block, RowFactor) or not block.size:
             found.append(None)
         elif reference == "sample" or rows.strata is None:
-            found.append(replace(block, values=_sample_means(block.values, rows.weights)))
+            found.append(replace(block, values=_sample_means(block.values, weights)))
         else:
             sums = sum_by_group(
                 rows.strata, weighted(np.column_stack([np.ones(rows.n), block.values]), rows.weights)

@@ -25,6 +25,7 @@ from survformula.errors import ArgumentError, DataError, choose
 from survformula.models.fitted import Fitted
 
 TRANSFORMS = ("km", "rank", "identity", "log")
+_NAME = "The tests of cox_zph()"
 Transform = str | Callable[[Floats], Any]
 
 
@@ -65,7 +66,8 @@ class Proportionality:
     """
 
     def __init__(self, fitted: Fitted, transform: Transform, by_term: bool) -> None:
-        self._fitted, self._evaluation = fitted, partial_evaluation(fitted, "The tests of cox_zph()")
+        partial_evaluation(fitted, _NAME)
+        self._fitted = fitted
         self.units = self._units(by_term)
         events, self._residuals = schoenfeld(fitted)
         rows = fitted.design.episodes.follow_up
@@ -94,7 +96,7 @@ class Proportionality:
 
     @cached_property
     def _information(self) -> Floats:
-        return self._evaluation.derivatives.information + self._penalty
+        return self._fitted.evaluation.derivatives.information + self._penalty
 
     @cached_property
     def _covariance(self) -> Floats:
@@ -109,7 +111,8 @@ class Proportionality:
         """Their score, its variance given the fitted coefficients, and the size of the latter's sums."""
         is_first = np.append(True, (np.diff(self.time) != 0) | (np.diff(self.strata) != 0))
         g = (self.x - self.x.mean())[is_first]
-        once, twice = self._evaluation.emphasised(g), self._evaluation.emphasised(g**2)
+        evaluation = partial_evaluation(self._fitted, _NAME)
+        once, twice = evaluation.emphasised(g), evaluation.emphasised(g**2)
         explained = once.information @ self._covariance @ once.information
         return once.gradient, twice.information + self._penalty - explained, twice.magnitude
 

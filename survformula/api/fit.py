@@ -26,6 +26,7 @@ from survformula.errors import ArgumentError
 from survformula.formula.algebra import update_formula
 from survformula.formula.request import ROW_ARGUMENTS, Request
 from survformula.models.fitted import Fitted, fit
+from survformula.models.model import Model
 from survformula.report import effect_plots, forest_plot
 from survformula.report.curves import Heading
 from survformula.report.document import Document, Printable
@@ -187,7 +188,8 @@ class Estimates(Printable):
         """Draw each term's effect with its band, and return the axes: one, or an array of them.
 
         ``options`` are those of `effect`: ``at``, ``time`` and ``ref`` for a single term, ``level`` and
-        ``simultaneous``.
+        ``simultaneous``. The term ``"baseline"`` is the hazard of a typical row (for a Cox model, its
+        cumulative hazard); ``components=True`` draws the principal components of ``fpc()``.
         """
         return effect_plots.plot_effects(self._fitted, terms, ax, **options)
 
@@ -196,12 +198,21 @@ class Estimates(Printable):
 
         ``data`` and any other argument of the fitter replace the fit's own.
         """
+        recipe, request, call = self._updated(formula, data, arguments)
+        return type(self)(fit(recipe, request), call)
+
+    def _updated(
+        self, formula: str, data: Any, arguments: dict[str, Any]
+    ) -> tuple[partial[Model], Request, dict[str, str]]:
+        """The recipe, the request and the call that `update` fits."""
         before, recipe, call = self._fitted.design.request, self._fitted.recipe, dict(self._call)
         assert isinstance(recipe, partial)
         for name, value in arguments.items():
             if name not in (*ROW_ARGUMENTS, *recipe.keywords):
                 raise ArgumentError(f"{self._fitted.model.name}() has no argument {name}.")
             call[name] = value if name in ROW_ARGUMENTS and isinstance(value, str) else setting_text(value)
+            if value is None:
+                del call[name]
         along_rows = {name: arguments.pop(name, getattr(before, name)) for name in ROW_ARGUMENTS}
         text = update_formula(before.formula, formula, before.dot)
         request = Request.of(text, before.tables if data is None else data, **along_rows)
@@ -209,7 +220,7 @@ class Estimates(Printable):
             request, scope=before.scope.reopened(before.tables[0].n if data is not None else None)
         )
         call |= {"formula": text} | ({} if data is None else {"data": variable_name(data, "data")})
-        return type(self)(fit(partial(recipe, **arguments), request), call)
+        return partial(recipe, **arguments), request, call
 
     def _curves(
         self, newdata: Any, confidence: Confidence, heading: Heading, **options: Any
@@ -229,7 +240,7 @@ class Fit(Estimates):
 
     @property
     def means(self) -> pd.Series:
-        """R's centre of each column: its weighted mean, but 0 if it holds only -1, 0 and 1."""
+        """R's centre of each column: its mean, but 0 if it holds only -1, 0 and 1."""
         require_time(self._fitted, "The mean of a column", "Compare rows with predict(newdata, time=).")
         return pd.Series(column_means(self._fitted), self._fitted.design.names, name="means")
 
