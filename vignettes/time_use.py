@@ -82,7 +82,8 @@ print(fit.summary())
 #
 # The paper fits four models, to put each part first in turn. They are one model in four bases, so
 # `composition` reads all four first coordinates from one fit. The log-contrast is the coefficient of
-# each part's log. The simulation's is (0.038, 0.304, -0.148, -0.195).
+# each part's log. The simulation's is (0.038, 0.304, -0.148, -0.195). With so few deaths only MVPA's
+# is measured well, as in the paper; the others may even come out with the wrong sign.
 
 # %%
 day = sf.composition(fit)

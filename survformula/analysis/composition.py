@@ -72,7 +72,7 @@ class LogContrast:
 
     @cached_property
     def coef(self) -> Floats:
-        return self.along(np.eye(len(self.parts)))["estimate"].to_numpy()
+        return self.along(np.eye(len(self.parts)))["estimate"]
 
     @property
     def ratio_name(self) -> str:
@@ -85,12 +85,13 @@ class LogContrast:
         model = self.fitted.model
         return not isinstance(model, SurvregModel) or model.distribution.logged
 
-    def along(self, differences: Floats, level: float = 0.95) -> pd.DataFrame:
-        """The change in the linear predictor for each row of changes in the log parts."""
+    def along(self, differences: Floats, level: float = 0.95) -> dict[str, Floats]:
+        """``estimate se lower upper`` of the change in the linear predictor for each change in the logs."""
         used = self.gradient.any(axis=0)
         coef, covariance = self.fitted.as_reported()
         effect = Effect({}, differences @ self.gradient[:, used], coef[used], covariance[np.ix_(used, used)])
-        return effect.frame(level)
+        frame = effect.frame(level)
+        return dict(zip(frame.columns, frame.to_numpy().T, strict=True))
 
     def require_ratios(self) -> None:
         """Refuse to compare compositions where the log-contrast is not the whole of the difference."""
@@ -191,22 +192,22 @@ def _holds(part: Term, parts: Sequence[str]) -> bool:
 class _Probe(Term):
     """Stands in for a composition, with given log parts."""
 
-    def __init__(self, term: Composition, logs: pd.DataFrame) -> None:
+    def __init__(self, term: Composition, logs: Mapping[str, Floats]) -> None:
         self.node, self.label = term.node, term.label
-        self._values = logs[list(term.parts)].to_numpy() @ term.contrasts.T
+        self._values = np.column_stack([logs[part] for part in term.parts]) @ term.contrasts.T
 
     def columns(self, rows: Rows, contrasts: bool = True) -> Columns:
         return Columns.fixed(self._values, [""] * self._values.shape[1])
 
 
-def _probing(term: ModelTerm, logs: pd.DataFrame) -> ModelTerm:
+def _probing(term: ModelTerm, logs: Mapping[str, Floats]) -> ModelTerm:
     def swapped(part: Term) -> Term:
         if isinstance(part, Composition):
             return _Probe(part, logs)
         assert part.inner is not None
         return part.changed(inner=swapped(part.inner))
 
-    names = list(logs.columns)
+    names = list(logs)
     return replace(term, parts=tuple(swapped(one) if _holds(one, names) else one for one in term.parts))
 
 
@@ -253,11 +254,11 @@ def log_contrast(fitted: Fitted, name: str | None = None, at: Any = None, time: 
     design, D = fitted.design, len(term.parts)
     positions = [j for j, one in enumerate(design.terms) if any(_holds(p, term.parts) for p in one.parts)]
     # The second D rows show whether the columns are linear in the log parts.
-    logs = pd.DataFrame(np.vstack([np.eye(D), -2 * np.eye(D)]), columns=list(term.parts))
+    logs = dict(zip(term.parts, np.hstack([np.eye(D), -2 * np.eye(D)]), strict=True))
     probes = [_probing(design.terms[j], logs) for j in positions]
     given = _modifiers(fitted, probes, at)
     values = {name: [value] * 2 * D for name, value in given.items()}
-    data = design.data.replaced([Table(pd.DataFrame(values, index=logs.index))])
+    data = design.data.replaced([Table(pd.DataFrame(values, index=range(2 * D)))])
     if any(mask is not None and mask.any() for part in parts_of(probes) for mask in part.missing(data)):
         raise ArgumentError("The composition's effect is not defined at the values of at=. Change them.")
     times = np.full(2 * D, _time(fitted, probes, time))

@@ -43,7 +43,8 @@ class CompositionEffect(Printable):
     @property
     def contrast(self) -> pd.DataFrame:
         """The coefficient of each part's log (``estimate``, ``se``). The estimates sum to 0."""
-        return self._contrast.along(np.eye(len(self._parts)))[["estimate", "se"]].set_axis(self._parts)
+        change = self._contrast.along(np.eye(len(self._parts)))
+        return pd.DataFrame({"estimate": change["estimate"], "se": change["se"]}, self._parts)
 
     def pivots(self, level: float = 0.95) -> pd.DataFrame:
         """Each part's balance against all the others: ``estimate se hr lower upper p``.
@@ -53,10 +54,11 @@ class CompositionEffect(Printable):
         """
         D = len(self._parts)
         change = self._contrast.along(np.sqrt(D / (D - 1)) * np.eye(D), level)
-        table = change[["estimate", "se"]]
-        if self._contrast.has_ratios:
-            table = table.join(self._ratios(change))
-        return table.assign(p=normal_p(change["estimate"] / change["se"])).set_axis(self._parts)
+        estimate, se = change["estimate"], change["se"]
+        ratios = self._ratios(change) if self._contrast.has_ratios else {}
+        with np.errstate(invalid="ignore"):  # 0 / 0 for a part that keep= leaves out
+            p = normal_p(estimate / se)
+        return pd.DataFrame({"estimate": estimate, "se": se, **ratios, "p": p}, self._parts)
 
     def test(self, method: str = "lr") -> Test:
         """Test that the composition has no effect at all, in any of the terms that hold it.
@@ -86,7 +88,7 @@ class CompositionEffect(Printable):
             On any scale; by default the centre.
         """
         parts, index = self._read(x, "x")
-        return self._compare(parts, self._reference(ref), level).set_axis(index)
+        return pd.DataFrame(self._compare(parts, self._reference(ref), level), index)
 
     def substitute(
         self,
@@ -127,7 +129,7 @@ class CompositionEffect(Printable):
                 f"Moving {steps[step]:g} leaves nothing of {listing([self._parts[one] for one in group])}: "
                 f"the reference has {start[group].sum():.4g} of {total:g}. Move less, or give another ref=."
             )
-        return self._compare(after, start, level).set_axis(pd.Index(steps, name="amount"))
+        return pd.DataFrame(self._compare(after, start, level), pd.Index(steps, name="amount"))
 
     def plot_ternary(
         self,
@@ -217,15 +219,15 @@ class CompositionEffect(Printable):
             raise ArgumentError("ref= must be one composition. Give one amount for each part.")
         return closed(parts[0])
 
-    def _compare(self, parts: Floats, ref: Floats, level: float) -> pd.DataFrame:
+    def _compare(self, parts: Floats, ref: Floats, level: float) -> dict[str, Floats]:
         self._contrast.require_ratios()
         return self._ratios(self._contrast.along(np.log(closed(parts) / closed(ref)), level))
 
-    def _ratios(self, change: pd.DataFrame) -> pd.DataFrame:
+    def _ratios(self, change: dict[str, Floats]) -> dict[str, Floats]:
         name = "hr" if self._contrast.fitted.model.risk_sign > 0 else "time_ratio"
         with np.errstate(over="ignore"):
-            ratios = np.exp(change[["estimate", "lower", "upper"]].to_numpy())
-        return pd.DataFrame(ratios, columns=[name, "lower", "upper"])
+            ratio, lower, upper = np.exp([change["estimate"], change["lower"], change["upper"]])
+        return {name: ratio, "lower": lower, "upper": upper}
 
     def _document(self) -> Document:
         return composition_document(self._contrast, self.pivots(), self.test("wald"))

@@ -39,7 +39,8 @@ def _panels(ax: Any, count: int, size: tuple[float, float], **subplot: Any) -> l
 
     columns = 2 if count == 4 else min(count, 3)
     rows = -(-count // columns)
-    figure = pyplot.figure(figsize=(size[0] * columns + 1, size[1] * rows), layout="constrained")
+    figure = pyplot.figure(figsize=(size[0] * columns + 1, size[1] * rows))
+    figure.set_layout_engine("constrained", h_pad=0.12)
     return [figure.add_subplot(rows, columns, number + 1, **subplot) for number in range(count)]
 
 
@@ -62,7 +63,7 @@ def _ratio_ticks(low: float, high: float) -> Floats:
     from matplotlib.ticker import LogLocator, MaxNLocator
 
     if high / low < 4:
-        ticks = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high)
+        ticks = MaxNLocator(8, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high)
     else:
         steps = (1, 1.5, 2, 3, 5, 7) if high / low < 12 else (1, 2, 5) if high / low < 1000 else (1,)
         ticks = LogLocator(subs=steps, numticks=9).tick_values(low, high)
@@ -90,7 +91,7 @@ def plot_ternary(
     if len(parts) < 3:
         raise ArgumentError("A ternary plot needs three parts. For two, use plot_substitution().")
     count = comb(len(parts), 3)
-    panels = _panels(ax, count, (4.6, 4.6), projection="ternary")
+    panels = _panels(ax, count, (4.8, 4.2), projection="ternary")
     if any(panel.name != "ternary" for panel in panels):
         raise ArgumentError('ax= must be ternary axes. Import mpltern, and use projection="ternary".')
     reach = _reach(contrast, ref)
@@ -170,7 +171,7 @@ def plot_substitution(
             ends = -min(less[part], more[other]), min(more[part], less[other])
             shares = np.union1d(np.linspace(*ends, _STEPS), [0])
             change = contrast.along(np.log(moved(ref, [other], [part], shares) / ref), level)
-            ratio, lower, upper = np.exp(change[["estimate", "lower", "upper"]].to_numpy().T)
+            ratio, lower, upper = np.exp([change["estimate"], change["lower"], change["upper"]])
             amounts = (ref[part] + shares) * (total or 100)
             panel.plot(amounts, ratio, label=style.plain(contrast.parts[other]), **looks[other])
             panel.fill_between(amounts, lower, upper, color=looks[other]["color"], alpha=0.12, linewidth=0)
