@@ -35,20 +35,6 @@ class Term:
 
     To learn from the data, define ``__init__(self, x, ..., setting=default)``. It is called once a fit,
     with the same variables on all rows where none is missing, and then any settings in the formula.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> import survformula as sf
-    >>> class above(sf.Term):
-    ...     def __init__(self, x, share=0.5):
-    ...         self.cut = np.quantile(x, share)
-    ...
-    ...     def columns(self, x):
-    ...         return x > self.cut
-    >>> fit = sf.coxph("Surv(time, status) ~ above(age, share=0.75)", sf.datasets.load("lung"))
-    >>> list(fit.coef.index)
-    ['above(age, share = 0.75)']
     """
 
     def __init__(self, *variables: Any) -> None:
