@@ -1,0 +1,216 @@
+"""The elastic net's path of solutions.
+
+Few of many features are ever non-zero. So several steps at a time are solved on a working set of the
+likeliest ones, and then checked against all the features in one pass over the data. The steps that
+pass are kept; the features that fail the others join the set.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from survformula.arrays import Floats, Ints
+from survformula.engine import path_kernel
+from survformula.engine.net_dense import DenseSolver
+from survformula.engine.net_problem import NetProblem
+from survformula.engine.path_kernel import ABSOLUTE_TOLERANCE, RELATIVE_TOLERANCE, Features
+
+_STEPS_AT_ONCE = 6
+_ALL_IN_THE_SET = 1000
+_LEAST_RESERVE = 400
+# Newton's method needs a near start, so a longer stride than this is taken in parts.
+_LONGEST_STRIDE = 0.7
+# glmnet's conventions.
+_LEAST_ALPHA, _LEAST_STEPS, _MOST_EXPLAINED, _LEAST_GAIN = 1e-3, 5, 0.99, 1e-3
+
+
+class Solution(NamedTuple):
+    """The non-zero coefficients at one lambda, for the features as they were given."""
+
+    lam: float
+    chosen: Ints
+    coef: Floats
+    loglik: float
+
+
+@dataclass(frozen=True, eq=False)
+class Path:
+    """`explained` is each step's share of the null deviance; `failed` a lambda that had no solution."""
+
+    solutions: list[Solution]
+    explained: Floats
+    failed: float | None
+
+    @property
+    def lambdas(self) -> Floats:
+        return np.array([one.lam for one in self.solutions])
+
+    @property
+    def df(self) -> Ints:
+        return np.array([len(one.chosen) for one in self.solutions])
+
+    def mixture(self, lambdas: Floats) -> Floats:
+        """The weights on the steps that interpolate linearly in lambda, and hold beyond the ends."""
+        steps = np.arange(len(self.solutions))
+        places = np.interp(-lambdas, -self.lambdas, steps)
+        return np.maximum(1 - np.abs(places[:, None] - steps), 0)
+
+
+class _Walker:
+    """Holds the last solution, as coefficients of the standardised features."""
+
+    def __init__(self, problem: NetProblem, start: Solution | None = None) -> None:
+        self._problem, self._features = problem, problem.features
+        self._coef = np.zeros(len(problem.plus))
+        if start is not None:
+            self._coef[start.chosen] = start.coef / self._features.scale[start.chosen]
+        self._room = 2 * min(problem.base.shape) + 100
+        self._dense: DenseSolver | None = None
+        self._pull = self._pull_of(problem.likelihood.at(problem.log_hazard(self._coef))[1])
+
+    def _pull_of(self, residuals: Floats) -> Floats:
+        return np.abs(self._problem.pulls(self._problem.base @ residuals))
+
+    def largest_lambda(self) -> float:
+        """Fit the unpenalised features, and give the least lambda that holds all the others at 0."""
+        weight, alpha = self._problem.penalty_weights(), self._problem.alpha
+        if (weight == 0).any():
+            members = (weight == 0).nonzero()[0]
+            coefs, results = self._descend(members, np.zeros(1))
+            if len(coefs):
+                self._coef[members], self._pull = coefs[0], self._pull_of(results[0, :-1])
+        pull = np.where(self._pull > ABSOLUTE_TOLERANCE, self._pull, 0)
+        return float((pull[weight > 0] / weight[weight > 0]).max(initial=0)) / max(alpha, _LEAST_ALPHA)
+
+    def _descend(self, members: Ints, lambdas: Floats) -> tuple[Floats, Floats]:
+        """For each lambda solved, the members' coefficients; and the residuals, then the log-likelihood."""
+        base, features = self._problem.base, self._features
+        if len(members) < len(self._coef):
+            ends = np.concatenate([features.plus[members], features.minus[members], [len(base) - 1]])
+            used, ends = np.unique(ends, return_inverse=True)
+            plus, minus = ends[:-1].astype(np.int32).reshape(2, -1)
+            base, features = base[used], Features(plus, minus, *(values[members] for values in features[2:]))
+        coefs, results = (
+            np.zeros((len(lambdas) + 1, len(members))),
+            np.zeros((len(lambdas), base.shape[1] + 1)),
+        )
+        coefs[0] = self._coef[members]
+        active, cases = (
+            np.empty(min(self._room, len(members)), dtype=np.int64),
+            self._problem.likelihood.cases,
+        )
+        solved = path_kernel.descend(cases, base, features, lambdas, coefs, results, active)
+        return coefs[1 : solved + 1], results[:solved]
+
+    def _working_set(self, lam: float, kept: Ints) -> Ints:
+        """The non-zero features, those `kept`, and those that are nearest to being pulled from 0."""
+        if len(self._coef) <= _ALL_IN_THE_SET:
+            return np.arange(len(self._coef))
+        kept = np.union1d(kept, self._coef.nonzero()[0])
+        excess = self._pull - lam * self._features.lasso
+        excess[kept] = -np.inf
+        # Log-ratios share the rows of the base, so more of them cost little.
+        count = _LEAST_RESERVE + len(kept) * (1 if len(self._coef) < len(self._problem.base) else 4)
+        count = min(count, len(excess))
+        return np.union1d(kept, excess.argpartition(-count)[-count:])
+
+    def _solution(self, lam: float, members: Ints, coef: Floats, loglik: float) -> Solution:
+        chosen = members[coef != 0]
+        return Solution(float(lam), chosen, coef[coef != 0] * self._features.scale[chosen], float(loglik))
+
+    def _sparse_steps(self, lambdas: Floats) -> Iterator[Solution]:
+        """At least one solution, unless the active set cannot reach it."""
+        members, passed = np.empty(0, dtype=np.intp), False
+        while not passed:
+            members = self._working_set(lambdas[0], members)
+            coefs, results = self._descend(members, lambdas)
+            if not len(coefs):
+                return
+            screened = len(members) < len(self._coef)
+            gradients = results[:, :-1] @ self._problem.base.T if screened else None
+            for step, (lam, coef) in enumerate(zip(lambdas, coefs, strict=False)):
+                if gradients is not None:
+                    self._pull = np.abs(self._problem.pulls(gradients[step]))
+                    pulled = (
+                        self._pull
+                        > lam * (1 + RELATIVE_TOLERANCE) * self._features.lasso + ABSOLUTE_TOLERANCE
+                    )
+                    pulled[members] = False
+                    if pulled.any():
+                        break
+                self._coef[members], passed = coef, True
+                yield self._solution(lam, members, coef, results[step, -1])
+
+    def walk(self, lambdas: Floats) -> Iterator[Solution]:
+        """The solutions in turn, up to the first that cannot be reached."""
+        done = 0
+        while done < len(lambdas) and self._dense is None:
+            found = list(self._sparse_steps(lambdas[done : done + _STEPS_AT_ONCE]))
+            yield from found
+            done += len(found)
+            if not found:
+                if len(self._coef) <= self._room or self._problem.alpha == 1:
+                    return
+                self._dense = DenseSolver(self._problem)
+        for lam in lambdas[done:]:
+            if self._dense is None or (result := self._dense.solve(self._coef, lam)) is None:
+                return
+            self._coef = result[0]
+            yield self._solution(lam, np.arange(len(self._coef)), *result)
+
+
+def _bridged(lambdas: Floats, above: float) -> Floats:
+    """Decreasing `lambdas`, with more between any that lie far apart or far below `above`."""
+    bridged, floor = [], above * 1e-4
+    for lam in lambdas.tolist():
+        while above * _LONGEST_STRIDE > max(lam, floor):
+            bridged.append(above := above * _LONGEST_STRIDE)
+        bridged.append(lam)
+        above = min(above, lam)
+    return np.array(bridged)
+
+
+def _has_levelled(explained: list[float]) -> bool:
+    if len(explained) < _LEAST_STEPS:
+        return False
+    last = explained[-1]
+    return last > _MOST_EXPLAINED or last - explained[-_LEAST_STEPS] < _LEAST_GAIN * last
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """The lambdas `given`, in decreasing order; or else `count` that fall by `ratio` in all."""
+
+    given: Floats | None = None
+    count: int = 100
+    ratio: float | None = None
+
+
+def fit_path(problem: NetProblem, grid: Grid, down_to: float = 0.0) -> Path:
+    """A given grid is fitted in full. The default one ends where the fit levels off, or passes `down_to`."""
+    walker, likelihood = _Walker(problem), problem.likelihood
+    null, top = likelihood.at(np.zeros(problem.rows.n))[0], walker.largest_lambda()
+    lambdas = grid.given
+    if lambdas is None:
+        ratio = grid.ratio or (0.01 if problem.rows.n < len(problem.plus) else 1e-4)
+        lambdas = top * ratio ** np.linspace(0, 1, grid.count if top else 1)
+        lambdas = lambdas[: np.count_nonzero(lambdas > down_to) + 1]
+    solutions, explained = list[Solution](), list[float]()
+    for solution in walker.walk(_bridged(lambdas, top)):
+        if solution.lam == lambdas[len(solutions)]:
+            solutions.append(solution)
+            explained.append((solution.loglik - null) / max(likelihood.saturated - null, 1e-300))
+            if len(solutions) == len(lambdas) or (grid.given is None and _has_levelled(explained)):
+                return Path(solutions, np.array(explained), None)
+    return Path(solutions, np.array(explained), float(lambdas[len(solutions)]))
+
+
+def solve_at(problem: NetProblem, path: Path, lam: float) -> Solution | None:
+    """The minimiser at any lambda, from the nearest step above it; None if it cannot be reached."""
+    start = path.solutions[max(np.count_nonzero(path.lambdas >= lam) - 1, 0)]
+    if abs(start.lam - lam) <= 1e-12 * lam:
+        return start
+    found = list(_Walker(problem, start).walk(_bridged(np.array([lam]), start.lam)))
+    return found[-1] if found and found[-1].lam == lam else None

@@ -1,0 +1,350 @@
+"""The compiled core of the elastic net: Newton's method on the non-zero coefficients.
+
+With the signs of the non-zero coefficients known, the objective is smooth. So we keep a Cholesky
+factor of its curvature over them, add a column to it when a zero coefficient is pulled harder than
+its penalty holds, and drop one when a step reaches zero. The gradient is always exact, so the factor
+may be that of an earlier step of the path; it is renewed when slow steps have cost as much as that.
+
+A cross-validation evaluates the likelihood some ten thousand times, which on a few hundred rows
+takes microseconds here and far longer through `partial.py`. The two share their risk sets and the
+sums of u and f that are explained there.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from survformula.arrays import Bools, Floats, Ints
+from survformula.engine.compiled import compiled, subroutine
+
+# The optimality conditions hold to this share of the penalty's slope, plus this much.
+RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE = 1e-6, 1e-10
+ROUNDING = 1e-12
+_MOST_STEPS, _MOST_HALVINGS = 1000, 30
+_LEAST_PIVOT = 1e-10
+
+
+class Cases(NamedTuple):
+    """Rows at risk on the nodes `first <= k < last`; `late` ones miss their stratum's first node."""
+
+    first: Ints
+    last: Ints
+    late: Bools
+    weight: Floats
+    death: Floats  # the weight of an event, else 0
+    offset: Floats
+    opens: Bools  # by node, whether it begins a stratum
+    deaths: Floats
+    ties: Ints  # by node, the number of Efron's steps
+
+
+class Features(NamedTuple):
+    """Columns `(base[plus] - base[minus]) * scale`, with their shares of the two penalties."""
+
+    plus: Ints
+    minus: Ints
+    scale: Floats
+    lasso: Floats
+    ridge: Floats
+
+
+@subroutine
+def _to_nodes(cases: Cases, values: Floats) -> tuple[Floats, Floats]:
+    """Each node's sum over its risk set and over its deaths. Late rows use a tree: nothing is subtracted."""
+    size = len(cases.opens)
+    sums, own, tree = np.zeros(size), np.zeros(size), np.zeros(2 * size)
+    for i in range(len(values)):
+        low, high = cases.first[i] + size, cases.last[i] + size
+        if cases.death[i] > 0:
+            own[cases.last[i] - 1] += values[i]
+        if cases.late[i]:
+            while low < high:
+                tree[low] += values[i] * (low & 1)
+                tree[high - 1] += values[i] * (high & 1)
+                low, high = (low + 1) >> 1, high >> 1
+        elif low < high:
+            sums[cases.last[i] - 1] += values[i]
+    for k in range(2, 2 * size):
+        tree[k] += tree[k >> 1]
+    running = 0.0
+    for k in range(size - 1, -1, -1):
+        running += sums[k]
+        sums[k] = running + tree[size + k]
+        if cases.opens[k]:
+            running = 0.0
+    return sums, own
+
+
+@subroutine
+def _to_rows(cases: Cases, values: Floats, relief: Floats, risk: Floats, out: Floats) -> None:
+    """Each row's risk times its sum over its nodes, less the `relief` of the node at which it dies."""
+    size = len(values)
+    sums, tree, running = np.zeros(size), np.zeros(2 * size), 0.0
+    for k in range(size):
+        running = values[k] + (0.0 if cases.opens[k] else running)
+        sums[k], tree[size + k] = running, values[k]
+    for k in range(size - 1, 0, -1):
+        tree[k] = tree[2 * k] + tree[2 * k + 1]
+    for i in range(len(out)):
+        low, high, total = cases.first[i] + size, cases.last[i] + size, 0.0
+        if cases.late[i]:
+            while low < high:
+                total += tree[low] * (low & 1) + tree[high - 1] * (high & 1)
+                low, high = (low + 1) >> 1, high >> 1
+        elif low < high:
+            total = sums[cases.last[i] - 1]
+        out[i] = risk[i] * (total - (relief[cases.last[i] - 1] if cases.death[i] > 0 else 0.0))
+
+
+@subroutine
+def _evaluate(cases: Cases, eta: Floats, by_row: Floats, by_node: Floats) -> float:
+    """The log-likelihood. Fills `by_row` (risk, expected, residual) and `by_node` (S, uu, uuf, uuff)."""
+    low, high, loglik = np.inf, -np.inf, 0.0
+    for i in range(len(eta)):
+        value = eta[i] + cases.offset[i]
+        low, high = value if value < low else low, value if value > high else high
+    for i in range(len(eta)):
+        value = eta[i] + cases.offset[i] - (low + high) / 2
+        by_row[0, i] = cases.weight[i] * np.exp(value)
+        loglik += cases.death[i] * value
+    totals, own = _to_nodes(cases, by_row[0])
+    for k in range(len(totals)):
+        total, count = totals[k], cases.ties[k]
+        loglik -= cases.deaths[k] * np.log(total)
+        each = u_sum = uu = cases.deaths[k] / count
+        uf = uuf = uuff = 0.0
+        for tie in range(1, count):
+            f = tie / count
+            u = 1 / (1 - f * own[k] / total)
+            loglik += each * np.log(u)
+            u_sum, uf = u_sum + each * u, uf + each * u * f
+            uu, uuf, uuff = uu + each * u * u, uuf + each * u * u * f, uuff + each * u * u * f * f
+        by_node[0, k], by_node[1, k], by_node[2, k], by_node[3, k] = total, uu, uuf, uuff
+        totals[k], own[k] = u_sum / total, uf / total
+    _to_rows(cases, totals, own, by_row[0], by_row[1])
+    for i in range(len(eta)):
+        by_row[2, i] = cases.death[i] - by_row[1, i]
+    return loglik
+
+
+@subroutine
+def _bend(cases: Cases, by_row: Floats, by_node: Floats, column: Floats, out: Floats) -> None:
+    """The negative Hessian by the rows' linear predictors, times a column."""
+    for i in range(len(out)):
+        out[i] = by_row[0, i] * column[i]
+    sums, own = _to_nodes(cases, out)
+    for k in range(len(sums)):
+        mean, own_mean = sums[k] / by_node[0, k], own[k] / by_node[0, k]
+        sums[k] = (by_node[1, k] * mean - by_node[2, k] * own_mean) / by_node[0, k]
+        own[k] = (by_node[2, k] * mean - by_node[3, k] * own_mean) / by_node[0, k]
+    _to_rows(cases, sums, own, by_row[0], out)
+    for i in range(len(out)):
+        out[i] = by_row[1, i] * column[i] - out[i]
+
+
+@compiled
+def evaluate(cases: Cases, etas: Floats, columns: Floats, by_row: Floats, logliks: Floats) -> None:
+    """The log-likelihood of each row of `etas`; the last one's curvature multiplies `columns` in place."""
+    by_node = np.zeros((4, len(cases.opens)))
+    for j in range(len(etas)):
+        logliks[j] = _evaluate(cases, etas[j], by_row, by_node)
+    for j in range(len(columns)):
+        column = np.zeros(etas.shape[1])
+        _add(column, columns[j], 1.0)
+        _bend(cases, by_row, by_node, column, columns[j])
+
+
+@subroutine
+def _add(target: Floats, source: Floats, multiple: float) -> None:
+    for i in range(len(target)):
+        target[i] += multiple * source[i]
+
+
+@subroutine
+def _forward(factor: Floats, size: int, values: Floats) -> None:
+    """Solve by the transpose of the upper triangular `factor`, in place."""
+    for a in range(size):
+        values[a] /= factor[a, a]
+        _add(values[a + 1 : size], factor[a, a + 1 : size], -values[a])
+
+
+@subroutine
+def _append(factor: Floats, size: int, cross: Floats, diagonal: float) -> None:
+    """Extend the factor by a column. One that adds nothing gets a long step, which zeroes another."""
+    _forward(factor, size, cross)
+    left, least = diagonal, _LEAST_PIVOT * (diagonal + 1e-4)
+    for a in range(size):
+        factor[a, size] = cross[a]
+        left -= cross[a] * cross[a]
+    factor[size, size] = np.sqrt(left if left > least else least)
+
+
+@subroutine
+def _remove(factor: Floats, size: int, place: int) -> None:
+    """Take a column out, and make the factor triangular again by rotations."""
+    for a in range(size):
+        row = factor[a, (place if a <= place else a - 1) : size]
+        for b in range(len(row) - 1):
+            row[b] = row[b + 1]
+    for a in range(place, size - 1):
+        upper, lower = factor[a, a : size - 1], factor[a + 1, a : size - 1]
+        length = np.sqrt(upper[0] * upper[0] + lower[0] * lower[0])
+        cos, sin = upper[0] / length, lower[0] / length
+        for b in range(len(upper)):
+            upper[b], lower[b] = cos * upper[b] + sin * lower[b], cos * lower[b] - sin * upper[b]
+
+
+@subroutine
+def _step(factor: Floats, size: int, active: Ints, slope: Floats, pull: Floats, coef: Floats) -> int:
+    """Move `coef` to the quadratic model's minimum, dropping what reaches 0; gives the new size."""
+    share_left = 1.0
+    while size:
+        move = np.zeros(size)
+        for a in range(size):
+            move[a] = share_left * (pull[active[a]] - slope[active[a]])
+        _forward(factor, size, move)
+        reach, blocker = 1.0, -1
+        for a in range(size - 1, -1, -1):
+            move[a] = (move[a] - np.dot(factor[a, a + 1 : size], move[a + 1 :])) / factor[a, a]
+            if move[a] * slope[active[a]] < 0 and -coef[active[a]] / move[a] <= reach:
+                reach, blocker = -coef[active[a]] / move[a], a
+        for a in range(size):
+            coef[active[a]] += reach * move[a]
+        if blocker < 0:
+            break
+        coef[active[blocker]], share_left = 0.0, share_left * (1 - reach)
+        _remove(factor, size, blocker)
+        size -= 1
+        for a in range(blocker, size):
+            active[a] = active[a + 1]
+    return size
+
+
+@subroutine
+def _column(base: Floats, features: Features, j: int, out: Floats) -> None:
+    _add(out, base[features.plus[j]], features.scale[j])
+    _add(out, base[features.minus[j]], -features.scale[j])
+
+
+@subroutine
+def _linear_predictor(base: Floats, features: Features, coef: Floats) -> Floats:
+    """The last row of `base` is 0."""
+    shares, eta = np.zeros(len(base)), np.zeros(base.shape[1])
+    for j in range(len(coef)):
+        if coef[j] != 0:
+            shares[features.plus[j]] += coef[j] * features.scale[j]
+            shares[features.minus[j]] -= coef[j] * features.scale[j]
+    for k in range(len(base) - 1):
+        if shares[k] != 0:
+            _add(eta, base[k], shares[k])
+    return eta
+
+
+@subroutine
+def _penalty(features: Features, coef: Floats) -> float:
+    total = 0.0
+    for j in range(len(coef)):
+        if coef[j] != 0:
+            total += features.lasso[j] * np.abs(coef[j]) + features.ridge[j] * coef[j] * coef[j] / 2
+    return total
+
+
+@subroutine
+def _check(features: Features, lam: float, gradient: Floats, coef: Floats, state: Floats) -> bool:
+    """Whether `coef` is optimal. Fills `state`: the smooth part's pull, the lasso's slope, the excess."""
+    optimal = True
+    for j in range(len(coef)):
+        hold, spring = lam * features.lasso[j], lam * features.ridge[j] * coef[j]
+        pull = (gradient[features.plus[j]] - gradient[features.minus[j]]) * features.scale[j] - spring
+        slope = hold if (pull if coef[j] == 0 else coef[j]) > 0 else -hold
+        excess = np.abs(pull) - hold if coef[j] == 0 else np.abs(pull - slope)
+        excess -= RELATIVE_TOLERANCE * (hold + np.abs(spring)) + ABSOLUTE_TOLERANCE
+        state[0, j], state[1, j], state[2, j] = pull, slope, excess if coef[j] == 0 else 0.0
+        optimal &= excess <= 0
+    return optimal
+
+
+@subroutine
+def _most_pulled(excess: Floats) -> int:
+    """The zero coefficient that most breaks its condition, which is then struck off; -1 if none does."""
+    found, most = -1, 0.0
+    for j in range(len(excess)):
+        if excess[j] > most:
+            found, most = j, excess[j]
+    if found >= 0:
+        excess[found] = 0.0
+    return found
+
+
+@compiled
+def descend(
+    cases: Cases, base: Floats, features: Features, lambdas: Floats, coefs: Floats, out: Floats, active: Ints
+) -> int:
+    """Solve for each lambda in turn, and give how many were solved.
+
+    `coefs` holds the start, and then a row for each solution; `out` gets each one's residuals, and then
+    its log-likelihood. It stops early if more coefficients would be non-zero than `active` has room for.
+    """
+    n, width, room = base.shape[1], coefs.shape[1], len(active)
+    by_row, by_node = np.zeros((3, n)), np.zeros((4, len(cases.opens)))
+    factored_row, factored_node = by_row, by_node
+    factor, state = np.zeros((room, room)), np.zeros((3, width))
+    coef, size, debt = coefs[0], np.int64(0), np.inf
+    loglik = _evaluate(cases, _linear_predictor(base, features, coef), by_row, by_node)
+    gradient = np.dot(base, by_row[2])
+    for done in range(len(lambdas)):
+        lam, steps = lambdas[done], 0
+        while not _check(features, lam, gradient, coef, state):
+            steps += 1
+            if steps > _MOST_STEPS:
+                return done
+            debt += steps > 2
+            if debt > 1 + size / 5:
+                size, debt, factored_row, factored_node = 0, 0.0, by_row, by_node
+                for j in range(width):
+                    if coef[j] != 0 or (state[1, j] == 0 and state[2, j] > 0):
+                        if size == room:
+                            return done
+                        active[size], state[2, j] = j, 0.0
+                        size += 1
+                columns, bent = np.zeros((size, n)), np.zeros((size, n))
+                for a in range(size):
+                    _column(base, features, active[a], columns[a])
+                    _bend(cases, by_row, by_node, columns[a], bent[a])
+                curvature = np.dot(columns, bent.T)
+                for a in range(size):
+                    _append(factor, a, curvature[a], curvature[a, a] + lam * features.ridge[active[a]])
+            # At a new lambda many seem pulled that are not, once the others have moved.
+            for _ in range(3 + size // 8 if steps > 1 else 0):
+                j = _most_pulled(state[2])
+                if j < 0:
+                    break
+                if size == room:
+                    return done
+                column, cross, one_bent = np.zeros(n), np.zeros(size + 1), np.zeros(n)
+                _column(base, features, j, column)
+                _bend(cases, factored_row, factored_node, column, one_bent)
+                active[size], by_base = j, np.dot(base, one_bent)
+                for a in range(size + 1):
+                    k = active[a]
+                    cross[a] = (by_base[features.plus[k]] - by_base[features.minus[k]]) * features.scale[k]
+                _append(factor, size, cross, cross[size] + lam * features.ridge[j])
+                size += 1
+            trial, by_row, by_node = np.zeros(width), np.zeros((3, n)), np.zeros((4, len(cases.opens)))
+            _add(trial, coef, 1.0)
+            size = _step(factor, size, active, state[1], state[0], trial)
+            least = loglik - lam * _penalty(features, coef) - ROUNDING * (1 + np.abs(loglik))
+            for halvings in range(_MOST_HALVINGS + 1):
+                loglik = _evaluate(cases, _linear_predictor(base, features, trial), by_row, by_node)
+                if least <= loglik - lam * _penalty(features, trial) < np.inf:
+                    break
+                if halvings == _MOST_HALVINGS:
+                    return done
+                debt = np.inf
+                for j in range(width):
+                    trial[j] = (trial[j] + coef[j]) / 2
+            coef, gradient = trial, np.dot(base, by_row[2])
+        _add(coefs[done + 1], coef, 1.0)
+        _add(out[done, :n], by_row[2], 1.0)
+        out[done, n] = loglik
+    return len(lambdas)

@@ -1,0 +1,93 @@
+"""The printouts of elastic-net paths, their cross-validation, and signatures."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from survformula.analysis.cross_validation import CrossValidation
+from survformula.analysis.signature import Signature
+from survformula.models.coxnet import NetFit
+from survformula.report.document import Document, call_lines, missing_lines
+from survformula.report.numbers import format_column
+from survformula.report.tables import TextTable
+
+MEASURE_NAMES = {"deviance": "Partial Likelihood Deviance", "C": "C-index"}
+
+
+def _significant(values: Iterable[float]) -> list[str]:
+    return format_column([float(f"{value:.4g}") for value in values], 4)
+
+
+def _table(labels: Iterable[object], columns: Mapping[str, list[str]]) -> TextTable:
+    return TextTable(
+        [str(label) for label in labels], list(columns), list(zip(*columns.values(), strict=True))
+    )
+
+
+def _heading(function: str, call: Mapping[str, str], fit: NetFit) -> Document:
+    sample = fit.model.design.sample
+    counts = f"  n= {sample.n}, number of events= {np.count_nonzero(sample.response.event)}"
+    return Document(
+        *call_lines(function, call, inline=True), "", counts, *missing_lines(sample.n_missing), ""
+    )
+
+
+def path_document(fit: NetFit, call: Mapping[str, str]) -> Document:
+    path = fit.path
+    columns = {
+        "Df": [str(count) for count in path.df],
+        "%Dev": [f"{max(100 * share, 0):.2f}" for share in path.explained],
+        "Lambda": _significant(path.lambdas),
+    }
+    document = _heading("coxnet", call, fit).add(_table(range(1, len(path.df) + 1), columns))
+    if path.failed is not None:
+        document.add("", f"The path ends early: no solution was reached at lambda = {path.failed:.4g}.")
+    return document
+
+
+def validation_document(fit: NetFit, validation: CrossValidation, call: Mapping[str, str]) -> Document:
+    steps = [validation.best, validation.within_one_se]
+    columns = {
+        "Lambda": _significant(validation.lambdas[steps]),
+        "Index": [str(step + 1) for step in steps],
+        "Measure": _significant(validation.mean[steps]),
+        "SE": _significant(validation.se[steps]),
+        "Nonzero": [str(count) for count in fit.path.df[steps]],
+    }
+    measure = f"Measure: {MEASURE_NAMES[validation.measure]}"
+    return _heading("cv_coxnet", call, fit).add(measure, "", _table(["min", "1se"], columns))
+
+
+def empty_reason(signature: Signature) -> str:
+    if len(signature.solution.chosen):
+        return f"The signature is empty: no taxon's coefficient is above coef_threshold = {signature.threshold:g}."
+    return f"The signature is empty: no log-ratio is selected at lambda = {signature.solution.lam:.4g}."
+
+
+def signature_document(signature: Signature, call: Mapping[str, str]) -> Document:
+    term, solution, balance = signature.term, signature.solution, signature.balance
+    document = _heading("coda_coxnet", call, signature.fit)
+    if balance:
+        contrast = dict(zip(term.parts, signature.contrast, strict=True))
+        positive = sum(value > 0 for value in balance.values())
+        columns = {"signature": list(balance.values()), "contrast": [contrast[taxon] for taxon in balance]}
+        document.add(
+            f"{len(balance)} of {len(term.parts)} taxa ({positive} positive, {len(balance) - positive} negative), "
+            f"from {len(solution.chosen):,} of {len(signature.fit.model.problem.plus):,} log-ratios "
+            f"at lambda = {solution.lam:.4g}",
+            "",
+            _table(balance, {name: [f"{value:.4f}" for value in values] for name, values in columns.items()}),
+        )
+    else:
+        document.add(empty_reason(signature))
+    mean, se = signature.validation.at(solution.lam)
+    validated = "not known below the path" if np.isnan(mean) else f"{mean:.3f} (se = {se:.3f})"
+    document.add(
+        "",
+        f"C of the microbial score: apparent {signature.concordance(False):.3f}, cross-validated {validated}",
+    )
+    if adjusted := [one.label for one in signature.adjustment.design.terms]:
+        document.add(
+            f"Adjusted for {', '.join(adjusted)}; with them, the apparent C is {signature.concordance(True):.3f}"
+        )
+    return document.add(*term.notes())
