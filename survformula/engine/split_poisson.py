@@ -21,7 +21,10 @@ from survformula.engine.sweep import Sweep, weighted
 
 @dataclass(eq=False)
 class SplitPoisson(Likelihood):
-    """`baseline` has a row for each interval, and `exposure` is the log of each row's time at risk."""
+    """`baseline` has a row for each interval, and `exposure` is the log of each row's time at risk.
+
+    `columns` says which coefficient each of the baseline's columns has, and then each of the blocks'.
+    """
 
     rows: FollowUp
     intervals: Ints
@@ -32,9 +35,10 @@ class SplitPoisson(Likelihood):
     intercepts: Floats
     blocks: Sequence[Block]
     centres: Sequence[Block | None]
+    columns: Ints
 
     def __post_init__(self) -> None:
-        self.size = self.baseline.shape[1] + sum(block.size for block in self.blocks)
+        self.size = len(self.columns)
 
     def _likelihood(self, sweep: Sweep, rows: FollowUp, last: Ints, constant: float = 0) -> PoissonLikelihood:
         at_events = self.baseline[last[rows.counted]]
@@ -84,32 +88,38 @@ class SplitPoisson(Likelihood):
         return self._likelihood(sweep, runs, self.intervals[tails[order]], constant)
 
     def start(self) -> Floats:
-        return (self._joined or self.by_row).start()
+        return (self._joined or self.by_row).start()[self.columns.argsort()]
 
     def evaluate(self, coef: Floats, offset: Floats | None = None) -> Evaluation:
-        if offset is not None or self._joined is None:
-            return self.by_row.evaluate(coef, offset)
-        return _JoinedEvaluation(self, self._joined.evaluate(coef), coef.copy())
+        joined = None if offset is not None else self._joined
+        return _Evaluation(self, joined, coef[self.columns], None if offset is None else offset.copy())
 
 
-class _JoinedEvaluation(Evaluation):
-    """Totals come from the joined rows; the split ones are visited only for figures of their own."""
+class _Evaluation(Evaluation):
+    """Totals come from any joined rows; the split ones are then visited only for figures of their own."""
 
-    def __init__(self, likelihood: SplitPoisson, joined: Evaluation, coef: Floats) -> None:
-        self._likelihood, self._joined, self._coef, self.loglik = likelihood, joined, coef, joined.loglik
+    def __init__(
+        self, likelihood: SplitPoisson, joined: Likelihood | None, coef: Floats, offset: Floats | None
+    ) -> None:
+        self._likelihood, self._coef, self._offset = likelihood, coef, offset
+        self._back = likelihood.columns.argsort()
+        self._whole = self._by_row if joined is None else joined.evaluate(coef)
+        self.loglik = self._whole.loglik
 
     @cached_property
     def _by_row(self) -> Evaluation:
-        return self._likelihood.by_row.evaluate(self._coef)
+        return self._likelihood.by_row.evaluate(self._coef, self._offset)
 
     def _differentiate(self) -> Derivatives:
-        return self._joined.derivatives
+        found, back = self._whole.derivatives, self._back
+        return Derivatives(found.gradient[back], found.information[np.ix_(back, back)], found.magnitude[back])
 
     def scores(self) -> Floats:
-        return self._by_row.scores()
+        return self._by_row.scores()[:, self._back]
 
     def expected(self) -> Floats:
         return self._by_row.expected()
 
     def row_curvature(self) -> RowCurvature:
-        return self._by_row.row_curvature()
+        found = self._by_row.row_curvature()
+        return replace(found, cross=found.cross[:, self._back])

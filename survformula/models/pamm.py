@@ -93,39 +93,40 @@ class Pamm(OnIntervals, Model):
     def _constant(self, strata: Ints, times: Floats) -> Floats:
         return np.ones((len(times), len(self.baseline_names)))
 
-    def _leading_terms_of_time(self) -> int:
-        """How many of the first terms are the same for all the rows of an interval."""
-        ends = self.frame["tend"].to_numpy(dtype=float)
-        timed = {"tend"} if np.array_equal(ends, self.pieces.cuts[self.intervals + 1]) else set()
-        if "interval" in self.frame and not varies_within(
-            self.intervals, value_codes(self.frame["interval"])
-        ):
+    def _terms_of_time(self) -> list[int]:
+        """The terms that are the same for all the rows of an interval."""
+        frame, ends = self.frame, self.pieces.cuts[self.intervals + 1]
+        timed = {"tend"} if np.array_equal(frame["tend"].to_numpy(dtype=float), ends) else set()
+        if "interval" in frame and not varies_within(self.intervals, value_codes(frame["interval"])):
             timed.add("interval")
-        for position in range(len(self.design.terms)):
-            names = set(term_variables(self.design, position))
-            if not names or not names <= timed:
-                return position
-        return len(self.design.terms)
+        variables = (set(term_variables(self.design, j)) for j in range(len(self.design.terms)))
+        return [j for j, names in enumerate(variables) if names and names <= timed]
+
+    def _by_interval(self, positions: list[int]) -> Floats:
+        """Any intercept and the centred columns of those terms, with a row for each interval."""
+        example, ends = np.zeros(self.pieces.count, dtype=np.intp), self.pieces.cuts[1:]
+        example[self.intervals] = np.arange(len(self.intervals))
+        parts = [self._constant(example, ends)]
+        for j in positions:
+            values, centre = self.design.blocks[j].pairs(example, ends), self.centres[j]
+            parts.append(values if centre is None else values - centre.pairs(0 * example, ends))
+        return np.hstack(parts)
 
     def likelihood(self) -> SplitPoisson:
-        design, leading = self.design, self._leading_terms_of_time()
-        example, ends = np.full(self.pieces.count, -1), self.pieces.cuts[1:]
-        example[self.intervals] = np.arange(len(self.intervals))
-        timed = [
-            block.pairs(example, ends) - (0 if centre is None else centre.pairs(0 * example, ends))
-            for block, centre in zip(design.blocks[:leading], self.centres, strict=False)
-        ]
-        baseline = np.hstack([self._constant(example, ends), *timed])
+        design, timed, first = self.design, self._terms_of_time(), len(self.intercepts)
+        others = [j for j in range(len(design.terms)) if j not in timed]
+        baseline, own = self._by_interval(timed), np.arange(first, len(self.names))
         return SplitPoisson(
-            design.episodes.follow_up,
-            self.intervals,
-            self.exposure,
-            design.offset,
-            self.pieces,
-            baseline,
-            np.pad(self.intercepts, (0, baseline.shape[1] - len(self.intercepts))),
-            design.blocks[leading:],
-            self.centres[leading:],
+            rows=design.episodes.follow_up,
+            intervals=self.intervals,
+            exposure=self.exposure,
+            offset=design.offset,
+            pieces=self.pieces,
+            baseline=baseline,
+            intercepts=np.pad(self.intercepts, (0, baseline.shape[1] - first)),
+            blocks=[design.blocks[j] for j in others],
+            centres=[self.centres[j] for j in others],
+            columns=np.concatenate([np.arange(first), *(own[design.slices[j]] for j in timed + others)]),
         )
 
     def baseline(self, estimate: Estimate, evaluation: Evaluation) -> CurveBaseline:

@@ -103,4 +103,4 @@ def _same(one: pd.Series, other: pd.Series) -> bool:
     if pd.api.types.is_numeric_dtype(one) and pd.api.types.is_numeric_dtype(other):
         return np.allclose(one.astype(float), other.astype(float), rtol=1e-9, atol=0, equal_nan=True)
     codes = value_codes(pd.concat([one.astype(object), other.astype(object)], ignore_index=True))
-    return np.array_equal(*np.split(codes, 2))
+    return np.array_equal(codes[: len(one)], codes[len(one) :])

@@ -92,9 +92,9 @@ def _thinned(values: Floats, size: int, grid: Floats) -> Floats:
     A knot in latency is a kink in time after each point of the grid. Knots that keep step with an
     even grid share their kinks, which leaves the hazard smooth over long runs of event times.
     """
-    count, gaps = max(30, 3 * size), np.diff(grid)
+    count, gaps = max(20, 2 * size), np.diff(grid)
     if not len(gaps) or not np.allclose(gaps, gaps[0]):
-        return np.quantile(values, np.linspace(0, 1, 2 * count))
+        return np.quantile(values, np.linspace(0, 1, 3 * count))
     ratio = (values[-1] - values[0]) / count / gaps[0]
     step = gaps[0] * (np.floor(ratio) if ratio >= 1 else 1 / np.ceil(1 / ratio))
     return step * np.arange(np.floor(values[0] / step), np.ceil(values[-1] / step) + 1)

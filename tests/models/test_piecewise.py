@@ -9,6 +9,8 @@ import statsmodels.api as sm
 from helpers import assert_close, r_values
 
 import survformula as sf
+from survformula.analysis.baseline_table import baseline_table
+from survformula.api.fit import fitted_of
 
 CUTS = [0, 30, 100, 200, 365, 730, 1100, 1500, 2000, 3000]
 R = r_values("piecewise")
@@ -65,6 +67,27 @@ def test_pamm_is_a_glm_built_by_hand():
     fit = sf.pamm("ped_status ~ log(tend) + age + offset(offset)", ped)
     assert_close([*fit.coef, *fit.se, fit.loglik], [*glm.params, *glm.bse, glm.llf])
     assert_close(fit.predict(type="response"), glm.mu)
+
+
+@pytest.mark.parametrize("rearranged", [ped.sample(frac=1, random_state=1), ped.drop(columns="tstart")])
+def test_the_order_of_rows_and_terms_does_not_matter(rearranged):
+    fit = sf.pamm("ped_status ~ s(tend, k = 5) + sex + s(age, k = 4)", ped, cluster="ward")
+    other = sf.pamm("ped_status ~ s(age, k = 4) + s(tend, k = 5) + sex", rearranged, cluster="ward")
+    assert_same_fit(fit, other, fit.coef.index)
+
+
+def test_pamm_takes_any_offset_as_it_stands():
+    fit, scaled = (sf.pamm("ped_status ~ age + tend", ped.assign(offset=ped["offset"] + by)) for by in (0, 3))
+    assert_close(fit.coef - scaled.coef, [3, 0, 0], atol=1e-7)
+
+
+def test_the_baseline_table_of_a_null_model_is_events_over_time_at_risk():
+    events, at_risk = (
+        ped.assign(time=np.exp(ped["offset"])).groupby("tend")[["ped_status", "time"]].sum().to_numpy().T
+    )
+    heading, table = baseline_table(fitted_of(sf.pem("Surv(days, status) ~ 1", tumor, CUTS), "test"))
+    assert_close(table.values.T, [events, events / at_risk, np.sqrt(events) / at_risk])
+    assert (heading, table.rows[0]) == ("Baseline hazard at the covariates' means:", "(0,30]")
 
 
 def test_strata_copy_the_baseline():

@@ -143,6 +143,25 @@ def test_pem_with_lags_is_pamm():
     assert_close(fit.predict(tables, "expected"), want.predict(type="expected").groupby(rows["id"]).sum())
 
 
+def test_time_without_a_value_is_left_out_as_its_split_rows_would_be():
+    gaps = records.assign(z=records["z"].mask(records.index % 11 == 0)).drop(records.index[::18])
+    tables, terms = [subjects.assign(z=1.0), gaps], 'concurrent(z, tz_var = "tz")'
+    rows = sf.as_ped(f"Surv(time, status) ~ x + {terms}", tables, CUTS, "id")
+    fit = fitted(terms, sf.pem, tables, baseline="ns(tend, df = 2)")
+    want = sf.pamm("ped_status ~ ns(tend, df = 2) + x + z", rows.dropna())
+    assert_close(
+        [*fit.coef, fit.loglik, fit.n, fit.nevent], [*want.coef[3:], want.loglik, want.n, want.nevent]
+    )
+
+
+def test_a_variable_that_appears_twice_gets_a_longer_name():
+    tables = [subjects.assign(z=z[:, 0]), records]
+    fit = fitted('z + concurrent(z, tz_var = "tz", lag = 1)', data=tables)
+    assert list(fit.coef.index) == ["x", "z", "concurrent(z, lag = 1)"]
+    with pytest.raises(sf.DataError, match="other values of z"):
+        fit.survival(tables[0].assign(z=5.0), [2])
+
+
 @pytest.mark.parametrize("terms", [LINE, 'concurrent(z, tz_var = "tz", lag = 0.3)'])
 def test_gcm_integrates_its_hazard_across_the_jumps(terms):
     fit, one = fitted(terms, sf.gcm), subjects.head(1)
