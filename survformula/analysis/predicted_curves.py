@@ -10,64 +10,19 @@ import numpy as np
 import pandas as pd
 
 from survformula.analysis.cumulative_hazard import along_path, by_stratum, in_stratum
-from survformula.analysis.curves import Confidence, Steps, reaching
+from survformula.analysis.curve_grid import Grid
+from survformula.analysis.curves import Confidence, Steps
 from survformula.analysis.prediction import RelativeHazard, reference_blocks, row_offsets
 from survformula.analysis.survival_curves import SurvivalEstimate
 from survformula.arrays import Floats, Ints
 from survformula.design.new_rows import NewRows
 from survformula.engine.blocks import RowFactor
-from survformula.engine.timeline import Runs, Timeline, running_total
+from survformula.engine.timeline import Runs, running_total
 from survformula.errors import ArgumentError, DataError
 from survformula.formula.table import as_tables
-from survformula.models.baselines import JumpBaseline
 from survformula.models.fitted import Fitted
 
 MAX_PREDICTED_STEPS = 30_000_000
-# A continuous curve also has steps at this many even times, for its quantiles, area and plot.
-_GRID_TIMES = 500
-
-
-class Grid:
-    """Each stratum's times in the fitted rows, with the weighted counts at each."""
-
-    def __init__(self, fitted: Fitted, start_time: float | None) -> None:
-        episodes, self.continuous = fitted.design.episodes, not isinstance(fitted.baseline, JumpBaseline)
-        rows, end = episodes.follow_up, fitted.model.last_time
-        n_strata = int(rows.stratum_codes.max()) + 1
-        event = rows.event if episodes.brackets is None else rows.event | episodes.brackets
-        ends = np.ones(rows.n, bool) if episodes.owner is None else np.diff(episodes.owner, append=-1) != 0
-        stop, strata, start = np.minimum(rows.stop, end), rows.stratum_codes, rows.start
-        weights = np.ones(rows.n) if rows.weights is None else rows.weights
-        kept = np.ones(rows.n, bool) if start_time is None else reaching(stop, start_time)
-        kept &= True if start is None else start < stop
-        self.records = np.bincount(strata[kept & ends], minlength=n_strata)
-        columns = [stop, strata, start, weights, weights * event, weights * (ends & ~event)]
-        columns = [None if values is None else values[kept] for values in columns]
-        if self.continuous:
-            columns = _with_even_times(fitted, columns, n_strata, start_time)
-        stop, strata, start, weights, events, censored = columns
-        line = Timeline(stop, start, strata if n_strata > 1 else None)
-        shown = line.leaving(1.0 * ((events + censored > 0) | (weights == 0))) > 0  # not a mere split
-        owner = np.zeros(len(line.time), dtype=np.intp)
-        owner[line.exit] = strata
-        self.bounds = owner[shown].searchsorted(np.arange(n_strata + 1))
-        counts = line.time, line.at_risk(weights), line.leaving(events), line.leaving(censored)
-        self.counts = np.array(counts)[:, shown]
-
-    def of(self, stratum: int) -> Floats:
-        """The rows ``time n_risk n_event n_censor``."""
-        return self.counts[:, self.bounds[stratum] : self.bounds[stratum + 1]]
-
-
-def _with_even_times(fitted: Fitted, columns: list[Any], n_strata: int, begin: float | None) -> list[Any]:
-    """Add rows of no weight that end at the baseline's cut points, and at even times."""
-    cuts, last = fitted.baseline.pieces.cuts, columns[0].max()  # type: ignore[attr-defined]
-    begin = cuts[0] if begin is None else begin
-    times = np.union1d(cuts, np.linspace(begin, last, _GRID_TIMES + 1))
-    times = times[(times > begin) & (times <= last)]
-    stop, nothing = np.tile(times, n_strata), np.zeros(len(times) * n_strata)
-    added = [stop, np.arange(n_strata).repeat(len(times)), np.nextafter(stop, -np.inf), *[nothing] * 3]
-    return [None if old is None else np.append(old, new) for old, new in zip(columns, added, strict=True)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -267,7 +222,7 @@ def predicted_survival(
     counts = curves.counts(grid)
     lengths = np.array([block.shape[1] for block in counts])
     if not lengths.all():
-        name = "The curve" if curves.labels is None else f"Curve {curves.labels[lengths.argmin()]}"
+        name = "The curve" if curves.labels is None else f"Curve {curves.labels[int(lengths.argmin())]}"
         raise DataError(f"{name} covers none of the fitted rows' times. Leave it out, or start it earlier.")
     if lengths.sum() > MAX_PREDICTED_STEPS:
         raise ArgumentError(

@@ -13,6 +13,7 @@ import numpy as np
 
 from survformula.analysis.inference import Test
 from survformula.analysis.residuals import partial_evaluation, schoenfeld
+from survformula.analysis.ties import ties_of, with_ties
 from survformula.arrays import Bools, Floats, Ints
 from survformula.bases.splines import natural_basis
 from survformula.engine.blocks import RowFactor
@@ -67,7 +68,8 @@ class Proportionality:
 
     def __init__(self, fitted: Fitted, transform: Transform, by_term: bool) -> None:
         partial_evaluation(fitted, _NAME)
-        self._fitted = fitted
+        # As in R, exact ties are tested with Breslow's risk sets.
+        self._fitted = fitted = with_ties(fitted, "breslow") if ties_of(fitted) == "exact" else fitted
         self.units = self._units(by_term)
         events, self._residuals = schoenfeld(fitted)
         rows = fitted.design.episodes.follow_up
@@ -102,7 +104,7 @@ class Proportionality:
     def _covariance(self) -> Floats:
         """Of the coefficients, with any frailties held fixed."""
         estimate = self._fitted.estimate
-        if estimate.groups is None:
+        if self._fitted.design.rank_ones():  # the information is that of unrestricted columns
             return estimate.covariance
         return invert_free(self._information, estimate.covariance.diagonal() > 0)
 

@@ -12,6 +12,7 @@ from survformula.analysis.predicted_curves import (
     row_profiles,
     subject_paths,
 )
+from survformula.analysis.ties import ties_of, with_ties
 from survformula.api.curves import SurvivalCurves
 from survformula.errors import ArgumentError
 from survformula.models.fitted import Fitted
@@ -31,7 +32,7 @@ def hazard_curves(
     ctype: int | None = None,
 ) -> SurvivalCurves:
     """The curves of new rows, of subjects' paths through them, or of the mean row."""
-    _check_estimator(fitted, stype, ctype)
+    fitted = _with_estimator(fitted, stype, ctype)
     curves: Profiles | Paths
     if id is not None:
         if newdata is None or start_time is not None:
@@ -45,12 +46,15 @@ def hazard_curves(
     return SurvivalCurves(predicted_survival(curves, confidence, se_fit, start_time), heading)
 
 
-def _check_estimator(fitted: Fitted, stype: int, ctype: int | None) -> None:
+def _with_estimator(fitted: Fitted, stype: int, ctype: int | None) -> Fitted:
     if stype != 2:
         raise ArgumentError(
             f"stype={stype!r} cannot be used: a fit's curve is exp(-cumulative hazard). Drop it."
         )
-    if ctype not in (None, 2 if "efron" in fitted.model.kind else 1):
+    if ctype is None:
+        return fitted
+    if ctype not in (1, 2) or ties_of(fitted) is None:
         raise ArgumentError(
-            f"ctype={ctype!r} cannot be used: a fit's curves treat ties as it does. Drop it, or change ties=."
+            f"ctype={ctype!r} cannot be used. Give 1 or 2 with a Cox model, and else drop it."
         )
+    return with_ties(fitted, "efron" if ctype == 2 else "breslow")

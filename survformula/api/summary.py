@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
@@ -23,7 +24,7 @@ class FitSummary(Printable):
     """
 
     def __init__(self, fitted: Fitted, call: Mapping[str, str], conf_int: float) -> None:
-        self._numbers, self._call = Summary(fitted), call
+        self._numbers, self._call, self._level = Summary(fitted), call, conf_int
         self._ratios = self._numbers.ratio_table(normal_multiplier(conf_int, "conf_int"), conf_int)
         self.n, self.nevent = fitted.model.n, fitted.model.nevent
 
@@ -84,6 +85,10 @@ class FitSummary(Printable):
     def nagelkerke(self) -> float:
         """The ratio of the two numbers of `rsq`."""
         return self.rsq[0] / self.rsq[1] if self.rsq[1] else float("nan")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Only the fit knows how to pickle a user's lambdas.
+        return type(self), (self._numbers.fitted, self._call, self._level)
 
     def _document(self) -> Document:
         return summary_document(self._numbers, self._call, self._ratios)

@@ -68,7 +68,8 @@ def survfit(
         Whether to compute errors and intervals at all.
     stype, ctype
         ``stype=2`` gives exp(-cumulative hazard) in place of the product limit; ``ctype=2`` gives
-        Fleming and Harrington's hazard for ties in place of Nelson-Aalen's.
+        Fleming and Harrington's hazard for ties in place of Nelson-Aalen's. A fit's curves have
+        ``stype=2``, and by default its own treatment of ties.
     start_time
         Condition on surviving to this time.
     timefix

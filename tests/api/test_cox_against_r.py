@@ -133,6 +133,7 @@ def test_rows_without_strata_get_a_curve_in_each(strata_fit):
     curves = sf.survfit(strata_fit, newdata=ROWS)
     assert_close(curve_values(curves), R["curves"]["every_stratum"])
     assert_close(curves.table.iloc[:, 1:], R["curves"]["table"])
+    assert_close(curve_values(sf.survfit(strata_fit, ROWS, ctype=1)), R["curves"]["ctype"])
     later = sf.survfit(strata_fit, ROWS, start_time=100, conf_type="plain", conf_int=0.9)
     assert_close(curve_values(later), R["curves"]["start_time"])
 

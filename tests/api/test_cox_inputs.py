@@ -186,7 +186,7 @@ REFUSALS = {
     "scope": (lambda f, d: sf.drop1(f, "~ agee"), "Did you mean age"),
     "curve weights": (lambda f, d: sf.survfit(f, d, weights="sex"), "weights="),
     "curve stype": (lambda f, d: sf.survfit(f, stype=1), "stype"),
-    "curve ctype": (lambda f, d: sf.survfit(f, ctype=1), "ctype"),
+    "curve ctype": (lambda f, d: sf.survfit(f, ctype=3), "ctype"),
     "twice": (lambda f, d: sf.survfit(f, d, newdata=d), "twice"),
     "newdata of a formula": (lambda f, d: sf.survfit(f.formula, newdata=d), "newdata="),
     "path": (lambda f, d: sf.survfit(f, d[:2], id="inst"), "start-stop"),

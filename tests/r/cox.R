@@ -144,6 +144,7 @@ tests <- list(
   log = zph(on_heart("age + surgery"), transform = "log"), columns = zph(several, terms = FALSE),
   start_stop_rank = zph(on_heart("age + transplant"), transform = "rank"),
   by_stratum = zph(on_veteran("age + karno:strata(trt)"), terms = FALSE),
+  exact = zph(case("veteran", in_months, ties = "exact")),
   aliased = zph(on_veteran("karno + I(2 * karno) + celltype")),
   pspline = zph(on_veteran("karno + pspline(age, theta = 0.7) + celltype")),
   ridge = zph(on_veteran("ridge(karno, theta = 20)")),
@@ -160,6 +161,7 @@ paths <- data.frame(who = c(1, 1, 2, 2, 2), start = c(0, 30, 0, 50, 300), stop =
 curves <- list(
   every_stratum = curve_values(survfit(strata_fit, rows)),
   start_time = curve_values(survfit(strata_fit, rows, start.time = 100, conf.type = "plain", conf.int = 0.9)),
+  ctype = curve_values(survfit(strata_fit, rows, ctype = 1)),
   table = unname(summary(survfit(strata_fit, rows))$table[, 4:9]),
   paths = curve_values(survfit(path_fit, paths, id = who)), path_rows = paths
 )
