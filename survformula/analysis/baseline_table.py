@@ -3,44 +3,47 @@
 import numpy as np
 
 from survformula.analysis.summary import NumberTable
-from survformula.arrays import Ints
+from survformula.arrays import Floats
 from survformula.engine.linalg import quadratic_forms
 from survformula.models.fitted import Fitted
 from survformula.models.pem import CurvePem, StepPem
 from survformula.ped.labels import interval_labels
 
 MOST_ROWS = 12
+MOST_STRATA = 6
 
 
-def _spread(count: int, most: int) -> Ints:
-    return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
+def _stratum_rows(fitted: Fitted, stratum: int, bounds: Floats) -> Floats:
+    """Between each pair of bounds: the events, the mean hazard and its error."""
+    rows, steps = fitted.design.episodes.follow_up, fitted.baseline.increments(stratum, bounds)
+    times = np.sort(rows.stop[rows.counted & (rows.stratum_codes == stratum)])
+    mass, variance, drift = (
+        np.add.reduceat(values, steps.ends[:-1])
+        for values in (steps.mass, steps.variance, steps.gradient * steps.mass[:, None])
+    )
+    se, widths = np.sqrt(variance + quadratic_forms(drift, fitted.covariance)), np.diff(bounds)
+    return np.column_stack([np.diff(times.searchsorted(bounds, "right")), mass / widths, se / widths])
 
 
 def baseline_table(fitted: Fitted) -> tuple[str, NumberTable] | None:
-    """A heading, and each interval's events and hazard at the means; None for other kinds of fit.
+    """A heading, and each interval's events and hazard; None for other kinds of fit.
 
-    Among many intervals, some that are evenly spread stand for the rest.
+    Many intervals are pooled into a few, whose hazard is the mean over time.
     """
     model = fitted.model
     if not isinstance(model, StepPem | CurvePem):
         return None
-    pieces, rows, strata = model.pieces, model.design.episodes.follow_up, model.design.sample.strata
+    cuts, strata = model.pieces.cuts, model.design.sample.strata
     levels = [""] if strata is None else [f"{level} " for level in strata.levels]
-    shown = np.arange(min(len(levels), MOST_ROWS // 2))
-    intervals = _spread(pieces.count, max(MOST_ROWS // len(shown), 3))
-    stratum, interval = shown.repeat(len(intervals)), np.tile(intervals, len(shown))
-    cells = (rows.stratum_codes * pieces.count + pieces.containing(rows.stop))[rows.counted]
-    events = (cells[:, None] == stratum * pieces.count + interval).sum(axis=0)
-    rates = fitted.baseline.rates(stratum, pieces.cuts[interval + 1])
-    hazard = np.exp(rates.log_rate)
-    se = hazard * np.sqrt(rates.variance + quadratic_forms(rates.gradient, fitted.covariance))
-    bounds = (pieces.cuts[j : j + 2] for j in interval)
-    labels = [
-        levels[code] + interval_labels(np.array([float(f"{end:.6g}") for end in ends]))[0]
-        for code, ends in zip(stratum, bounds, strict=True)
-    ]
-    total = len(levels) * pieces.count
-    part = "" if len(labels) == total else f" ({len(labels)} of {total:,} intervals)"
-    where = "for a typical row" if model.design.varies_in_time else "at the covariates' means"
-    table = NumberTable(labels, ["events", "hazard", "se(hazard)"], np.column_stack([events, hazard, se]))
-    return f"Baseline hazard {where}{part}:", table
+    shown = levels[:MOST_STRATA]
+    count = min(len(cuts) - 1, max(MOST_ROWS // len(shown), 3))
+    bounds = cuts[np.linspace(0, len(cuts) - 1, count + 1).round().astype(np.intp)]
+    spans = interval_labels(np.array([float(f"{bound:.6g}") for bound in bounds]))
+    values = np.vstack([_stratum_rows(fitted, stratum, bounds) for stratum in range(len(shown))])
+    heading = "Baseline hazard " + (
+        "for a typical row" if model.design.varies_in_time else "at the covariates' means"
+    )
+    heading += ", averaged over runs of intervals" * (len(bounds) < len(cuts))
+    heading += f" (the first {len(shown)} of {len(levels):,} strata)" * (len(shown) < len(levels))
+    labels = [level + span for level in shown for span in spans]
+    return f"{heading}:", NumberTable(labels, ["events", "hazard", "se(hazard)"], values)

@@ -19,6 +19,7 @@ from survformula.engine.risk_sets import Pieces
 from survformula.engine.solve import Estimate
 from survformula.engine.split_poisson import SplitPoisson
 from survformula.errors import ArgumentError, DataError
+from survformula.formula.algebra import uses_dot
 from survformula.formula.nodes import Name
 from survformula.formula.parser import parse_expression
 from survformula.formula.request import Request
@@ -192,6 +193,10 @@ def pamm_model(request: Request, robust: bool | None = None) -> Pamm:
         raise formula.strata[0].error(
             "pamm() has no baseline of its own to stratify.",
             "Cross the variable with the terms in time, as in g * interval or g + s(tend, by = g).",
+        )
+    if uses_dot(request.formula) and (Name("offset"),) in formula.terms:
+        raise parse_expression(request.formula).error(
+            "Here . includes the column offset, which reveals when each row ended.", "Name the terms."
         )
     response, exposure = _response(request, data)
     formula = replace(formula, offsets=tuple(node for node in formula.offsets if node != Name("offset")))

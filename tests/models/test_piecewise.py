@@ -90,6 +90,19 @@ def test_the_baseline_table_of_a_null_model_is_events_over_time_at_risk():
     assert (heading, table.rows[0]) == ("Baseline hazard at the covariates' means:", "(0,30]")
 
 
+def test_the_baseline_table_pools_many_intervals():
+    fit = sf.pem("Surv(days, status) ~ strata(sex)", tumor, np.arange(31) * 100)
+    table, times = baseline_table(fitted_of(fit, "test"))[1], np.arange(7) * 500
+    assert table.values[:, 0].sum() == fit.nevent
+    want = np.diff(fit.predict({"sex": ["male", "female"]}, "expected", time=times)) / 500
+    assert_close(table.values[:, 1], want.ravel())
+
+
+def test_a_dot_does_not_make_the_offset_a_covariate():
+    with pytest.raises(sf.FormulaError, match="includes the column offset"):
+        sf.pamm("ped_status ~ .", ped)
+
+
 def test_strata_copy_the_baseline():
     steps = sf.pem("Surv(days, status) ~ age + strata(sex)", tumor, CUTS)
     assert_as_in_r(steps, R["strata"], "age")
