@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from survformula.arrays import Floats, Ints
-from survformula.engine.blocks import Block, Fixed, Pointwise, RowFactor, interact
+from survformula.engine.blocks import Block, Fixed, Pointwise, RowFactor, TimeBasis, interact
 from survformula.errors import ArgumentError
 from survformula.formula.columns import read_object
 from survformula.formula.table import Table
@@ -174,6 +174,12 @@ def profile_of(parts: Sequence[Term], fitted: Rows, at: Any, ref: Any) -> Profil
 def layers(part: Term) -> list[Term]:
     """A term, then those nested inside it."""
     return [part] if part.inner is None else [part, *layers(part.inner)]
+
+
+def spanning_values(basis: TimeBasis, seen: Floats) -> Floats:
+    """A basis at sorted values like the data's, and at enough others to tell all its functions apart."""
+    edges = np.unique([seen[0], seen[-1], *basis.breaks.clip(seen[0], seen[-1])])
+    return basis(np.append(seen, np.linspace(edges[:-1], edges[1:], 4)))
 
 
 def variation(label: str, values: Floats, size: int) -> Hypothesis:

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from survformula.arrays import Floats
+from survformula.bases.splines import quantiles
 from survformula.engine.blocks import Block, Fixed, Product
 from survformula.engine.coordinates import RankOne
 from survformula.engine.penalties import Penalty
 from survformula.formula.arguments import Arguments, match_arguments
 from survformula.formula.nodes import Node
 from survformula.terms.base import Columns, Data, Hypothesis, Profile, Rows, Setup, Term, crossed
-from survformula.terms.profiles import cross_profiles, layers, row_values, variation
+from survformula.terms.profiles import cross_profiles, layers, row_values, spanning_values, variation
 from survformula.terms.time_functions import time_functions
 
 _EXCLUDES = {
@@ -21,7 +22,7 @@ _EXCLUDES = {
     "smooth": ("knots", "degree", "rank"),
     "knots": ("df",),
 }
-_TESTED_TIMES = 500
+_TESTED_TIMES = 200
 
 
 def _refuse_conflicts(args: Arguments, smooth: bool) -> None:
@@ -58,13 +59,7 @@ class TimeVarying(Term, name="tv"):
             evaluator.memory[key] = time_functions(node, args, evaluator, events)
         self._functions = evaluator.memory[key]
         self.basis = self._functions.basis
-        self._span = events[0], events[-1]
-
-    def _spanning_values(self) -> Floats:
-        """The functions at enough times, from the first event to the last, to tell them all apart."""
-        edges = np.unique([*self._span, *self.basis.breaks.clip(*self._span)])
-        within = np.linspace(edges[:-1], edges[1:], self.basis.size + 1).ravel()
-        return self.basis(np.append(np.linspace(*self._span, _TESTED_TIMES), within))
+        self._times = quantiles(events, np.linspace(0, 1, _TESTED_TIMES))
 
     def columns(self, rows: Rows, contrasts: bool = True) -> Columns:
         inner, roughness = self.inner.columns(rows, contrasts), self._functions.penalty
@@ -78,7 +73,7 @@ class TimeVarying(Term, name="tv"):
             raise self.node.error(
                 "rank=1 cannot constrain a penalised term.", "Use bs() or ns() inside tv()."
             )
-        values = self._spanning_values()
+        values = spanning_values(self.basis, self._times)
         constant = np.linalg.lstsq(values, np.ones(len(values)))[0]
         return replace(columns, rank_one=RankOne(self._straight(rows, inner.block), constant))
 
@@ -101,4 +96,7 @@ class TimeVarying(Term, name="tv"):
         whole = Hypothesis(self.label, np.eye(size))
         if self.basis.size == 1:
             return [whole]
-        return [whole, variation(f"{self.label} varies in time", self._spanning_values(), size)]
+        return [
+            whole,
+            variation(f"{self.label} varies in time", spanning_values(self.basis, self._times), size),
+        ]

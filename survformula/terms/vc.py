@@ -10,7 +10,7 @@ import pandas as pd
 from survformula.arrays import Floats
 from survformula.bases.checks import boundary_of
 from survformula.bases.smooths import spline_roughness
-from survformula.bases.splines import bspline_basis
+from survformula.bases.splines import bspline_basis, quantiles
 from survformula.engine.blocks import Fixed
 from survformula.engine.penalties import Penalty
 from survformula.errors import DataError
@@ -21,10 +21,11 @@ from survformula.formula.nodes import Node
 from survformula.formula.values import Coded
 from survformula.terms.axes import axis_values
 from survformula.terms.base import Columns, Data, Hypothesis, Profile, Rows, Setup, Term, crossed, numbered
-from survformula.terms.profiles import cross_profiles, variation
+from survformula.terms.profiles import cross_profiles, spanning_values, variation
 from survformula.terms.time_functions import MAX_DEGREE, MAX_DF
 
 _DEFAULT_DF = {False: 6, True: 10}  # by whether the curve is penalised
+_TESTED_POINTS = 200
 
 
 class VaryingCoefficient(Term, name="vc"):
@@ -45,6 +46,7 @@ class VaryingCoefficient(Term, name="vc"):
         degree = evaluator.integer(args["degree"], 0, MAX_DEGREE) if "degree" in args else 3
         knots = self._knots(args, evaluator, by, degree, smooth)
         self._basis = with_carets(node, bspline_basis, by, knots=knots, degree=degree, intercept=True)
+        self._seen = by
         self._penalties = (Penalty(with_carets(node, spline_roughness, self._basis)),) if smooth else ()
 
     def _knots(self, args: Arguments, evaluator: Evaluator, by: Floats, degree: int, smooth: bool) -> Floats:
@@ -90,6 +92,6 @@ class VaryingCoefficient(Term, name="vc"):
         # Without a main effect of u, a(u) z stands in for it, and seems to vary when it does not.
         if self._basis.size == 1 or set(self._by.variables).isdisjoint(others):
             return [whole]
-        edges = np.unique([*self._basis.boundary, *self._basis.knots])
-        values = self._basis(np.linspace(edges[:-1], edges[1:], 40))
+        seen = np.sort(self._seen[~np.isnan(self._seen)])
+        values = spanning_values(self._basis, quantiles(seen, np.linspace(0, 1, _TESTED_POINTS)))
         return [whole, variation(f"{self.label} varies with {self._by.label}", values, size)]
