@@ -29,6 +29,7 @@ class Problem:
     groups: Groups | None = None
     group_events: Floats = field(default_factory=lambda: np.empty(0))
     near: Floats | None = None
+    tolerance: float = 1e-16  # of twice the log-likelihood that is left to gain
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +115,7 @@ def solve(problem: Problem) -> tuple[Estimate, Evaluation]:
         penalised[run] = True
     aliased = ~point.objective.free & ~penalised
 
-    def climb(point: Point, tolerance: float = 1e-16) -> Maximum[Point]:
+    def climb(point: Point, tolerance: float = problem.tolerance) -> Maximum[Point]:
         if smoothing is not None:
             return smoothing.fit(point, tolerance)
         return maximise(point.objective, point.where, point, tolerance)

@@ -21,6 +21,7 @@ from survformula.engine.risk_sets import RiskSets
 from survformula.engine.tiles import Tile, Tiling
 
 _KEPT_CELLS = 1 << 24
+_FEW_NODES = 300
 
 
 def weighted(values: Floats, weights: Floats | None) -> Floats:
@@ -110,8 +111,11 @@ def _pair_index(size: int) -> Ints:
 
 
 def _pairs(columns: Floats) -> Floats:
-    left, right = np.triu_indices(columns.shape[1])
-    return columns[:, left] * columns[:, right]
+    size, by_column = columns.shape[1], np.ascontiguousarray(columns.T)
+    pairs, done = np.empty((size * (size + 1) // 2, len(columns))), 0
+    for left in range(size):
+        np.multiply(by_column[left], by_column[left:], out=pairs[done : (done := done + size - left)])
+    return pairs.T
 
 
 def _pairs_times(columns: Floats, other: Floats) -> Floats:
@@ -193,7 +197,9 @@ class _TiledHazard(Hazard):
         by_row, by_time = predictor.row_factors, self._tiling.time_columns[:, :-1]
         j, q = predictor.row_factor, predictor.time_factor
         # The products' curvature is pairs(by_row)' R pairs(by_time); R goes first on the narrower.
-        time_first = by_time.shape[1] <= by_row.shape[1] + 2
+        # With few nodes, summing over the rows first leaves next to nothing to do.
+        few_nodes = len(by_time) <= _FEW_NODES and by_row.size * by_row.shape[1] <= _KEPT_CELLS
+        time_first = by_time.shape[1] <= by_row.shape[1] + 2 and not few_nodes
         columns = [self._tiling.time_columns, _pairs(by_time)] if time_first else [self._tiling.time_columns]
         sums = self.to_rows(np.concatenate(columns, axis=1) * jumps[:, None])
         if time_first:

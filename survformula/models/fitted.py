@@ -213,10 +213,10 @@ def _restore(state: bytes) -> Fitted:
     return Fitted(*cloudpickle.loads(state))
 
 
-def estimate(model: Model, recipe: Recipe, near: Floats | None = None) -> Fitted:
+def estimate(model: Model, recipe: Recipe, near: Floats | None = None, tolerance: float = 1e-16) -> Fitted:
     """Fit a model as it stands, without warnings, from the coefficients `near` if they are good."""
     while True:
-        problem = replace(model.problem(), near=near)
+        problem = replace(model.problem(), near=near, tolerance=tolerance)
         found, evaluation = solve(problem)
         if (finer := model.refined(found)) is None:
             break
