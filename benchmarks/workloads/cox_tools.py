@@ -14,7 +14,7 @@ from harness import Workload
 import survformula as sf
 
 MODEL = formula(6, " + arm")
-SIZES = (300, 50_000)
+SIZES = (300, 20_000)
 _fits = []
 
 
@@ -77,13 +77,13 @@ WORKLOADS = [
         "predict {rows:,} new rows with errors",
         lambda fit, new: [part.sum() for part in fit.predict(new, se_fit=True)],
         "sapply(predict(fit, new, se.fit = TRUE), sum)",
-        lambda n: 2 * n,
+        lambda n: 5 * n,
     ),
     *of_fit(
         "expected events of {rows:,} new rows with errors",
         lambda fit, new: [part.sum() for part in fit.predict(new, "expected", se_fit=True)],
         'sapply(predict(fit, new, "expected", se.fit = TRUE), sum)',
-        lambda n: 2 * n,
+        lambda n: 5 * n,
     ),
     *of_fit(
         "survfit of {rows} new rows",

@@ -5,10 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from survformula.analysis.inference import chi_square_p
-from survformula.arrays import Floats
+from survformula.arrays import Bools, Floats
 from survformula.design.model_terms import ModelTerm
+from survformula.engine.coordinates import Coordinates
+from survformula.engine.linalg import invert_free
+from survformula.engine.newton import maximise
+from survformula.engine.objective import Objective
 from survformula.errors import ArgumentError
 from survformula.models.fitted import Fitted
+
+# What a promised gain this small gets wrong is of the order of its power 1.5.
+_LAST_GAIN = 1e-5
 
 
 def _require_model_variance(fitted: Fitted) -> None:
@@ -30,9 +37,35 @@ def _without_terms(fitted: Fitted) -> tuple[float, float]:
     return fitted.loglik_null, fitted.model.profiled_df if fitted.model.profiled else fitted.null.df
 
 
+def _is_plain(fitted: Fitted) -> bool:
+    """Whether a smaller model is this one with some coefficients at 0, and about as costly to evaluate."""
+    estimate = fitted.estimate
+    regular = estimate.converged and not (estimate.aliased | estimate.infinite).any()
+    return regular and fitted.model.profiled and not (fitted.is_penalised or fitted.design.varies_in_time)
+
+
+def _held_at_zero(fitted: Fitted, free: Bools) -> float | None:
+    """The highest log-likelihood with only these coefficients, from the fit's own risk sets.
+
+    The search starts at the top of the fit's quadratic approximation, and its last step is not taken:
+    the gain that the step promises is added instead. None if it does not converge.
+    """
+    information = fitted.evaluation.derivatives.information
+    guess = invert_free(information, free) @ information @ fitted.estimate.coef
+    objective = Objective(fitted.likelihood, Coordinates(None), free, np.zeros(len(free)), None)
+    best = maximise(objective, guess, tolerance=_LAST_GAIN)
+    return best.point.value + best.point.step[1] / 2 if best.converged else None
+
+
 def _loglik_and_df(fitted: Fitted, positions: Sequence[int]) -> tuple[float, float]:
     if not positions:
         return _without_terms(fitted)
+    if len(positions) < len(fitted.design.terms) and _is_plain(fitted):
+        free = np.zeros(len(fitted.coef), dtype=bool)
+        for j in positions:
+            free[fitted.run_of(j)] = True
+        if (loglik := _held_at_zero(fitted, free)) is not None:
+            return loglik, fitted.model.profiled_df + int(free.sum())
     smaller = fitted.keeping(positions)
     return smaller.estimate.loglik, smaller.df
 

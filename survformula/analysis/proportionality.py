@@ -26,6 +26,7 @@ from survformula.errors import ArgumentError, DataError, choose
 from survformula.models.fitted import Fitted
 
 TRANSFORMS = ("km", "rank", "identity", "log")
+_NOTHING_NEW = 1e-9  # the share of its information that the model may leave to a partner that it holds
 _NAME = "The tests of cox_zph()"
 Transform = str | Callable[[Floats], Any]
 
@@ -122,7 +123,9 @@ class Proportionality:
         """A partner that the model holds already, as ``tv()`` may, adds nothing to the test or its df."""
         score, variance, magnitude = self._partners
         score, variance = score[columns], variance[np.ix_(columns, columns)]
-        kept = independent_columns(variance, magnitude[columns], 1e-9)
+        if len(columns) == 1 and variance[0, 0] > _NOTHING_NEW * magnitude[columns[0]]:
+            return Test.of(score[0] ** 2 / variance[0, 0], 1 if df is None else df)
+        kept = independent_columns(variance, magnitude[columns], _NOTHING_NEW)
         return Test.of(score @ invert_free(variance, kept) @ score, int(kept.sum()) if df is None else df)
 
     def _single_test(self, columns: Ints) -> Test:

@@ -69,33 +69,34 @@ def _influence(fitted: Fitted, kind: str) -> Floats:
     return scores @ change[:, reported]
 
 
-def of_rows_used(fitted: Fitted, given: Any, argument: str) -> pd.Series:
-    """A column, an expression as text, or an array along the data's rows or along the rows used."""
+def of_rows_used(fitted: Fitted, given: Any, argument: str, evaluator: Evaluator | None = None) -> pd.Series:
+    """A column, an expression as text, or an array along the data's rows or along the rows used.
+
+    Without an `evaluator`, text sees the caller's names as they are now.
+    """
     design, sample = fitted.design, fitted.design.sample
-    evaluator = design.data.evaluator
+    table = design.data.evaluator.table
     if isinstance(given, str):
-        # The fit's own evaluator would learn from the expression, and could not see the caller's names.
-        fresh = Evaluator(evaluator.table, Scope.of_caller())
-        values = group_labels(design.request.node(given), fresh)
+        values = group_labels(design.request.node(given), evaluator or Evaluator(table, Scope.of_caller()))
     else:
         values = pd.Series(given)
-    if len(values) not in (evaluator.table.n, sample.n):
+    if len(values) not in (table.n, sample.n):
         raise ArgumentError(
             f"{argument}= has {len(values):,} values. Give one for each of the {sample.n:,} rows."
         )
-    return values.iloc[sample.rows] if len(values) == evaluator.table.n else values
+    return values.iloc[sample.rows] if len(values) == table.n else values
 
 
 def collapsed_groups(fitted: Fitted, collapse: Any) -> tuple[Ints, pd.Index]:
     """Each used row's group, and the groups' labels; True is the fit's ``id``, or else its clusters."""
-    design = fitted.design
+    design, evaluator = fitted.design, None
     if collapse is True:
-        clusters = design.formula.clusters
+        clusters, evaluator = design.formula.clusters, design.data.evaluator
         options = design.request.id, design.request.cluster, clusters[0].label if clusters else None
         collapse = next((option for option in options if option is not None), None)
         if collapse is None:
             raise ArgumentError("collapse=True needs a fit with id= or cluster=. Name a column instead.")
-    return of_rows_used(fitted, collapse, "collapse").factorize(sort=True, use_na_sentinel=False)
+    return of_rows_used(fitted, collapse, "collapse", evaluator).factorize(sort=True, use_na_sentinel=False)
 
 
 def _deviance(observed: Floats, expected: Floats) -> Floats:

@@ -103,6 +103,12 @@ def test_the_score_test_without_ties_is_the_log_rank_test(data):
     assert_close(sf.coxph(formula, data).summary().sctest.statistic, sf.survdiff(formula, data).statistic)
 
 
+def test_each_row_of_drop1_is_a_refit(data, ties):
+    fit = sf.coxph(FORMULA, data, ties, weights="w")
+    refits = [fit.update(f". ~ . - {term}") for term in ("x", "z", "group")]
+    assert_close(sf.drop1(fit)["aic"], [one.aic for one in (fit, *refits)], rtol=1e-10)
+
+
 def test_extreme_risks_give_probabilities(data):
     fit = sf.coxph(FORMULA, data)
     extreme = NEW.assign(x=[-5e3, 5e3])

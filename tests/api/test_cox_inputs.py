@@ -100,6 +100,14 @@ def test_arguments_as_arrays_equal_arguments_as_text(lung):
     assert_close(arrays.residuals("score", collapse=True), text.residuals("score", collapse=True))
 
 
+def test_collapsing_uses_the_clusters_as_they_were_fitted(lung):
+    wards = np.arange(len(lung)) % 4
+    fit = sf.coxph("Surv(time, status) ~ age + cluster(wards)", lung)
+    wards = wards % 2
+    assert_close((fit.residuals("dfbeta", collapse=True) ** 2).sum(), fit.vcov)
+    assert len(fit.residuals(collapse="wards")) == len(np.unique(wards))
+
+
 def test_update_keeps_the_arguments_and_drops_rows_afresh(lung):
     first = sf.coxph("Surv(time, status) ~ age + wt.loss", lung, "breslow", subset="age > 45")
     want = sf.coxph("Surv(time, status) ~ age + sex", lung, "breslow", subset="age > 45")
