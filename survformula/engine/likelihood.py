@@ -74,6 +74,10 @@ class Likelihood(ABC):
     def start(self) -> Floats:
         return np.zeros(self.size)
 
+    def concave(self) -> "Likelihood":
+        """A likelihood of the same columns that is concave everywhere, to tell which are aliased."""
+        return self
+
     @abstractmethod
     def evaluate(self, coef: Floats, offset: Floats | None = None) -> Evaluation:
         """At these coefficients, with `offset` added to each row's linear predictor."""

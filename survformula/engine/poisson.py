@@ -8,6 +8,7 @@ A row may instead be a *bracket*: the event is known only to lie inside it. With
 hazard, it adds log(1 - exp(-H)) where an ordinary row adds -H.
 """
 
+import copy
 from functools import cached_property
 
 import numpy as np
@@ -57,6 +58,14 @@ class PoissonLikelihood(Likelihood):
         if self.brackets is not None:
             events += weighted(self.brackets, weights).sum()
         return np.concatenate([self._intercepts * np.log(events / exposure), coef])
+
+    def concave(self) -> "PoissonLikelihood":
+        """Brackets are not concave in a function of time, so here they count as time without an event."""
+        if self.brackets is None:
+            return self
+        plain = copy.copy(self)
+        plain.brackets = None
+        return plain
 
     def evaluate(self, coef: Floats, offset: Floats | None = None) -> "PoissonEvaluation":
         return PoissonEvaluation(self, coef, offset)

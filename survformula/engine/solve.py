@@ -94,6 +94,8 @@ def _first_point(problem: Problem) -> tuple[Point, Smoothing | None]:
             "The likelihood overflows before any fitting: an offset, a weight or a covariate is too "
             "extreme. Rescale it."
         )
+    if (concave := likelihood.concave()) is not likelihood:
+        derivatives = concave.evaluate(where).derivatives
     if problem.penalties:
         basis, diagonals = diagonalise(problem.penalties, likelihood.size)
         where = np.linalg.solve(basis, where)

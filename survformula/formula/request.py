@@ -10,7 +10,7 @@ import pandas as pd
 
 from survformula.errors import ArgumentError
 from survformula.formula.algebra import Formula, parse_formula, uses_dot
-from survformula.formula.nodes import Name, Node
+from survformula.formula.nodes import Call, Name, Node
 from survformula.formula.parser import parse_expression
 from survformula.formula.scope import Scope, copy_data, is_data, take_data
 from survformula.formula.table import Table, as_tables
@@ -64,6 +64,14 @@ class Request:
     def dot(self) -> list[str]:
         """The columns that ``.`` may stand for."""
         left_out = {*self.tables[0].list_columns(), self.id if isinstance(self.id, str) else None}
+        pending = [parse_expression(self.formula)]
+        while pending:  # a carried value replaces the subjects' own
+            if isinstance(node := pending.pop(), Call):
+                pending += [value for _, value in node.args]
+                if node.function == "concurrent":
+                    left_out |= {
+                        value.name for key, value in node.args if not key and isinstance(value, Name)
+                    }
         return [name for name in self.tables[0].names if name not in left_out]
 
     def node(self, text: str) -> Node:

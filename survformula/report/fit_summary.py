@@ -24,7 +24,7 @@ def _p(p: float, digits: int) -> str:
 
 
 def _test_line(label: str, test: Test) -> str:
-    return f"{label}= {_rounded(test.statistic)}  on {_rounded(test.df)} df,   p={_p(test.p, 1)}"
+    return f"{label}= {format_number(round(test.statistic, 2), 4)}  on {_rounded(test.df)} df,   p={_p(test.p, 1)}"
 
 
 def _counts(summary: Summary, indent: str) -> list[str]:
@@ -140,7 +140,7 @@ def _overall_tests(summary: Summary) -> list[str]:
             _test_line("Score (logrank) test ", summary.sctest),
         ]
     if (robust := summary.robscore) is not None:
-        lines[-1] += f",   Robust = {_rounded(robust.statistic)}  p={_p(robust.p, 1)}"
+        lines[-1] += f",   Robust = {format_number(round(robust.statistic, 2), 4)}  p={_p(robust.p, 1)}"
     return lines
 
 

@@ -142,10 +142,14 @@ def along_variables(
         raise ArgumentError(f"{parts[0].label} has no variable to run along. Drop at= and ref=.")
     names = [*values, *held]
     points = _points(at, values, names)
+    matrices = [name for name in names if isinstance(row_values(fitted, name), Matrix)]
 
     def block_at(frame: pd.DataFrame) -> Block:
         absent = {name: value for name, value in held.items() if name not in frame}
-        data = fitted.data.replaced([Table(frame.assign(**absent))])
+        frame = frame.assign(**absent)
+        # A point on a matrix variable is a sum of one element.
+        cells = {name: list(frame[name].to_numpy(dtype=float)[:, None]) for name in matrices}
+        data = fitted.data.replaced([Table(frame.assign(**cells))])
         if not any(mask is not None and mask.any() for part in parts for mask in part.missing(data)):
             block = columns(Rows(data)).block
             if not isinstance(block, RowFactor) or np.isfinite(block.values).all():

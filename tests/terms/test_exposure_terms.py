@@ -239,3 +239,21 @@ def test_a_known_lag_surface_is_recovered():
     got = fit.effect("z", at={"latency": [0.5, 2, 5], "z": [0.2, 0.6, 1.8]}, ref=1)
     assert (np.abs(got["estimate"] - surface(got["latency"], got["z"])) < 3 * got["se"]).all()
     assert got["se"].max() < 0.08
+
+
+def test_a_dot_leaves_out_what_concurrent_replaces():
+    fit = sf.coxph(
+        'Surv(time, status) ~ . + concurrent(z, tz_var = "tz")',
+        [subjects.assign(z=z[:, 0]), records],
+        id="id",
+    )
+    assert list(fit.coef.index) == ["x", "gb", "z"]
+
+
+def test_the_effect_of_a_smooth_of_matrices_is_the_weight():
+    term, cuts = 'cumulative(latency(tz), z, tz_var = "tz")', np.arange(17) / 2
+    rows = sf.as_ped(f"Surv(time, status) ~ x + {term}", data, cuts, "id")
+    got = sf.pamm("ped_status ~ log(tend) + x + s(tz_latency, by = z * LL)", rows).effect(
+        "tz_latency", at=GRID
+    )
+    assert_close(got["estimate"], fitted(term, sf.pem, cut=cuts).effect("z", at=GRID)["estimate"], rtol=1e-3)
