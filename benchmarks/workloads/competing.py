@@ -34,10 +34,10 @@ def aalen_johansen(n):
 def regression(name, data, function, text, options="", **keywords):
     def ours(d):
         fit = getattr(sf, function)(text, d, **keywords)
-        return fit.loglik_null, fit.loglik, *fit.coef, *fit.se
+        return fit.loglik, *fit.coef, *fit.se
 
     peer = f"""fit <- {function}({text}, d{options}); b <- coef(fit)
-    c(fit$loglik, b, sqrt(diag(vcov(fit)))[seq_along(b)])"""
+    c(fit$loglik[2], b, sqrt(diag(vcov(fit)))[seq_along(b)])"""
     return Workload(f"competing: {name}", lambda: {"d": data()}, ours, peer)
 
 
@@ -72,10 +72,24 @@ def visited(n):
     return data.assign(left=(year - 1).where(year > 1).where(event, data["time"]), right=year.where(event))
 
 
+def summarised(n):
+    """The summary also needs the null model, which R fits whether or not it is wanted."""
+
+    def ours(d):
+        fit = sf.survreg(formula(5), d)
+        str(fit.summary())
+        return fit.loglik_null, fit.loglik
+
+    peer = f"fit <- survreg({formula(5)}, d); capture.output(print(summary(fit))); fit$loglik"
+    name = f"competing: survreg, {n:,} x 5, with the summary printed"
+    return Workload(name, lambda: {"d": cohort(n, 5)}, ours, peer)
+
+
 def parametric(n):
     between = formula(5, response='Surv(left, right, type = "interval2")')
     name = f"survreg, log-normal, interval-censored, {n:,} x 5"
     return [
+        summarised(n),
         regression(f"survreg, Weibull, {n:,} x 5", lambda: cohort(n, 5), "survreg", formula(5)),
         regression(name, lambda: visited(n), "survreg", between, ', dist = "lognormal"', dist="lognormal"),
     ]
@@ -98,7 +112,8 @@ def conditional(sets, size, cases):
 
 
 WORKLOADS = [
-    *(make(n) for make in (aalen_johansen, cause_specific, fine_gray) for n in (1_000, 100_000)),
+    *(make(n) for make in (aalen_johansen, cause_specific) for n in (1_000, 100_000)),
+    *(fine_gray(n) for n in (1_000, 20_000)),  # R takes minutes over 100,000
     *parametric(1_000),
     *parametric(100_000),
     *(conditional(sets, *shape) for shape in ((4, 1), (10, 3)) for sets in (50, 50_000)),

@@ -93,7 +93,7 @@ def _saturated(own: Parametric) -> tuple[Floats, Floats]:
     width = (observed.upper - observed.y)[inside] / scale[inside]
     start = errors.likeliest_start(width)
     location[inside] -= start * scale[inside]
-    loglik[inside] = two_ends(errors, start, start + width).value
+    loglik[inside] = two_ends(errors, start, start + width)[0]
     return location, loglik
 
 

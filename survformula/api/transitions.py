@@ -237,10 +237,8 @@ class MultiStateFit(Estimates):
         return self._side_by_side(parts, False)
 
     def update(self, formula: str = ". ~ .", data: Any = None, **arguments: Any) -> Self:
-        first = self.cause(self._joint.labels[0]).update(formula, data, **arguments)
-        recipe = first._fitted.recipe
-        assert isinstance(recipe, partial)
-        return self._of(first._fitted.design.request, recipe.keywords, first._call)
+        recipe, request, call = self.cause(self._joint.labels[0])._updated(formula, data, arguments)
+        return self._of(request, recipe.keywords, call)
 
     def _curves(self, newdata: Any, confidence: Confidence, heading: Heading, **options: Any) -> StateCurves:
         options.pop("se_fit", None)  # as in R, these curves have no errors

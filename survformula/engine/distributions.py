@@ -9,13 +9,16 @@ from abc import ABC, abstractmethod
 import numpy as np
 from scipy import special
 
-from survformula.arrays import Floats
+from survformula.arrays import Bools, Floats
 
 Curve = tuple[Floats, Floats, Floats]  # a function of z, and its first two derivatives
+_LOG_ROOT_TAU = float(np.log(2 * np.pi)) / 2
 
 
 class Errors(ABC):
     """Symmetric about 0, unless a subclass says otherwise."""
+
+    spread = 1.0  # about its standard deviation
 
     @abstractmethod
     def log_density(self, z: Floats) -> Curve: ...
@@ -32,17 +35,23 @@ class Errors(ABC):
         value, slope, bend = self.log_upper(-z)
         return value, -slope, bend
 
+    def better_mirrored(self, low: Floats, high: Floats) -> Bools:
+        """The intervals whose mirror images are as likely, and have the smaller upper tails."""
+        return low + high < 0
+
     def likeliest_start(self, width: Floats) -> Floats:
         """Where the likeliest interval of this width begins."""
         return -width / 2
 
-    def rough_location(self, z: Floats, weights: Floats, events: float) -> float:
-        """A first guess at the location of values of unit scale, of which `events` are not censored."""
-        return float(weights @ z / weights.sum())
+    def rough_location(self, z: Floats, shares: Floats, right: float, left: float) -> float:
+        """A first guess for values of unit scale, from their shares and the shares censored on each side."""
+        return float(shares @ z + self.spread * (right - left))
 
 
 class Extreme(Errors):
     """The smallest extreme value: the log of an exponential time."""
+
+    spread = 1.3
 
     def log_density(self, z: Floats) -> Curve:
         log_tail = -np.exp(z)
@@ -60,16 +69,21 @@ class Extreme(Errors):
     def quantile(self, p: Floats) -> Floats:
         return np.log(-np.log1p(-p))
 
+    def better_mirrored(self, low: Floats, high: Floats) -> Bools:
+        return np.zeros(len(low), dtype=bool)  # the log of the upper tail is exact on both sides
+
     def likeliest_start(self, width: Floats) -> Floats:
         return np.log(width / -np.expm1(-width)) - width
 
-    def rough_location(self, z: Floats, weights: Floats, events: float) -> float:
+    def rough_location(self, z: Floats, shares: Floats, right: float, left: float) -> float:
         # Exact for right-censored data, and it leaves no row with a hazard that overflows.
         highest = z.max()
-        return float(highest + np.log(weights @ np.exp(z - highest) / events))
+        return float(highest + np.log(shares @ np.exp(z - highest) / (1 - right)))
 
 
 class Logistic(Errors):
+    spread = 1.8
+
     def log_density(self, z: Floats) -> Curve:
         value, slope, bend = self.log_upper(z)
         return z + 2 * value, 1 + 2 * slope, 2 * bend
@@ -86,11 +100,22 @@ class Logistic(Errors):
 
 class Gaussian(Errors):
     def log_density(self, z: Floats) -> Curve:
-        return -(z * z + np.log(2 * np.pi)) / 2, -z, np.full_like(z, -1)
+        return z * z * -0.5 - _LOG_ROOT_TAU, -z, np.full_like(z, -1)
 
     def log_upper(self, z: Floats) -> Curve:
-        hazard = np.sqrt(2 / np.pi) / special.erfcx(z / np.sqrt(2))
-        return special.log_ndtr(-z), -hazard, hazard * (z - hazard)
+        # Mills's ratio of the smaller tail to the density neither underflows nor loses digits.
+        ratio, log_density = (
+            special.erfcx(np.abs(z) * 0.5**0.5) * (np.pi / 2) ** 0.5,
+            z * z * -0.5 - _LOG_ROOT_TAU,
+        )
+        density, above = np.exp(log_density), z > 0
+        smaller = ratio * density
+        hazard = np.where(above, 1 / ratio, density / (1 - smaller))
+        return (
+            np.where(above, np.log(ratio) + log_density, np.log1p(-smaller)),
+            -hazard,
+            hazard * (z - hazard),
+        )
 
     def quantile(self, p: Floats) -> Floats:
         return special.ndtri(p)
@@ -98,6 +123,8 @@ class Gaussian(Errors):
 
 class Student(Errors):
     """Student's t, with R's default of 4 degrees of freedom."""
+
+    spread = 1.4
 
     def log_density(self, z: Floats) -> Curve:
         spread = 4 + z * z

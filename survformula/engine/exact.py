@@ -1,110 +1,129 @@
 """The exact partial likelihood: d tied deaths against every set of d rows at risk.
 
-The sum over those sets is the elementary symmetric polynomial e_d of the risks. Running sums give
-e_j of every prefix from e_(j-1), and likewise of every suffix; a prefix and a suffix around a row
-give its chance of being in the set, and a prefix that also carries the sum of the columns gives
-the second moments. That costs rows x d x columns, for many risk sets at once. Nodes with one death
-are left to Breslow's form, which also supplies the baseline hazard, as in R.
+Each risk set is the start of a list of rows, and `subset_sums` does many lists at once. Where rows
+only ever leave and their risks are fixed, a stratum's risk sets are nested and share their lists.
+Otherwise each tied risk set has a list of its own, and single deaths are left to Breslow's form.
+That form also supplies the baseline hazard and the residuals, as in R.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from survformula.arrays import Floats, Ints
+from survformula.arrays import Bools, Floats, Ints
 from survformula.engine.likelihood import Derivatives, RowCurvature
 from survformula.engine.linalg import row_chunks
 from survformula.engine.partial import PartialEvaluation, PartialLikelihood
 from survformula.engine.risk_sets import FollowUp
+from survformula.engine.subsets import Choices, subset_sums
 from survformula.engine.sweep import Sweep
 from survformula.errors import ArgumentError, DataError
 
 MOST_TIED = 500
 MOST_WORK = 10**9
-_MOST_MEMBERS = 3 * 10**7
+_MOST_CELLS = 3 * 10**7
+_ONE_BATCH_CELLS = 10_000
+# Nested sets share a list while log(size) x order differs by less than this, far from any underflow.
+_LOG_RANGE = 30
 
 
 @dataclass(frozen=True, eq=False)
 class _Batch:
-    """Risk sets of similar size that each choose `order` rows.
+    """Lists of similar length, each a column of `members`, which `real` tells from the padding.
 
-    Where most of a set dies, it chooses the survivors instead, and its `signs` entry is -1.
+    Where most of a risk set dies, its list is `flipped`: it chooses the survivors instead.
     """
 
-    nodes: Ints
-    members: Ints  # (sets, most members), padded with -1
-    order: int
-    signs: Floats
+    members: Ints
+    real: Bools
+    times: Floats
+    flipped: Bools
+    choices: Choices
 
 
-def _batches(sweep: Sweep, nodes: Ints, deaths: Ints) -> Iterator[_Batch]:
-    first, last = nodes.searchsorted(sweep.sets.first), nodes.searchsorted(sweep.sets.last)
-    sizes = (
-        np.bincount(first, minlength=len(nodes) + 1) - np.bincount(last, minlength=len(nodes) + 1)
-    ).cumsum()
-    sizes = sizes[:-1]
-    orders = np.minimum(deaths, sizes - deaths)
-    work = float(sizes @ orders.astype(float)) * (sweep.predictor.size + 3)
-    if orders.max() > MOST_TIED or work > MOST_WORK or sizes.sum() > _MOST_MEMBERS:
-        worst = (sizes * orders).argmax()
-        raise DataError(
-            f"The exact likelihood is too costly here: {len(nodes):,} risk sets have ties, the worst "
-            f'{deaths[worst]:,} events among {sizes[worst]:,} rows. Use "efron", which is close.'
+class _Lists:
+    """The risk sets at some nodes, as prefixes of lists. A list's first node is its longest."""
+
+    def __init__(self, sweep: Sweep, rows: FollowUp, nodes: Ints, deaths: Ints, nested: bool) -> None:
+        self.width, self.times, strata = (
+            sweep.predictor.size,
+            sweep.sets.times[nodes],
+            sweep.sets.strata[nodes],
         )
-    counts = last - first
-    rows = np.arange(len(counts)).repeat(counts)
-    sets = np.arange(len(rows)) - (counts.cumsum() - counts - first)[rows]
-    members, begins = rows[sets.argsort(kind="stable")], sizes.cumsum() - sizes
-    keys = orders * 128 + (2 * np.log2(sizes)).astype(int)
-    for key in np.unique(keys):
-        alike = (keys == key).nonzero()[0]
-        places, order = np.arange(sizes[alike].max()), int(orders[alike[0]])
-        for chunk in row_chunks(len(alike), len(places) * (order + sweep.predictor.size), 1 << 17):
-            chosen = alike[chunk]
-            padded = members.take(begins[chosen, None] + places, mode="clip")
-            padded[places >= sizes[chosen, None]] = -1
-            yield _Batch(nodes[chosen], padded, order, np.where(orders[chosen] == deaths[chosen], 1.0, -1.0))
+        first, last = nodes.searchsorted(sweep.sets.first), nodes.searchsorted(sweep.sets.last)
+        moves = np.bincount(first, minlength=len(nodes) + 1) - np.bincount(last, minlength=len(nodes) + 1)
+        self.sizes = sizes = moves.cumsum()[:-1]
+        self.orders, self.flipped = np.minimum(deaths, sizes - deaths), 2 * deaths > sizes
+        opens = np.ones(len(nodes), dtype=bool)
+        if nested:
+            band = np.log(sizes) * self.orders.max() // _LOG_RANGE
+            opens[1:] = (
+                (strata[1:] != strata[:-1]) | (band[1:] != band[:-1]) | self.flipped[1:] | self.flipped[:-1]
+            )
+        self.heads, self.owner = opens.nonzero()[0], opens.cumsum() - 1
+        self.lengths, self.depths = sizes[self.heads], np.maximum.reduceat(self.orders, self.heads)
+        self._refuse_if_costly(deaths)
+        if nested:  # from the stratum's last row backwards
+            self.rows = np.arange(rows.n)[::-1]
+            self.begins = rows.n - rows.stratum_codes.searchsorted(strata[self.heads], side="right")
+        else:
+            counts = last - first
+            members = np.arange(rows.n).repeat(counts)
+            sets = np.arange(len(members)) - (counts.cumsum() - counts - first)[members]
+            self.rows, self.begins = members[sets.argsort(kind="stable")], sizes.cumsum() - sizes
 
+    def _refuse_if_costly(self, deaths: Ints) -> None:
+        cells = self.lengths * self.depths.astype(float)
+        too_large = max(cells.max(), self.lengths.sum()) > _MOST_CELLS
+        if too_large or self.orders.max() > MOST_TIED or cells.sum() * (self.width + 3) > MOST_WORK:
+            worst = (self.sizes * self.orders).argmax()
+            raise DataError(
+                f"The exact likelihood is too costly here: {(deaths > 1).sum():,} risk sets have ties, the "
+                f"worst {deaths[worst]:,} events among {self.sizes[worst]:,} rows. "
+                'Use "efron", which is close.'
+            )
 
-def _before(values: Floats) -> Floats:
-    """The sum of the earlier members."""
-    sums = np.zeros_like(values)
-    np.cumsum(values[:, :-1], axis=1, out=sums[:, 1:])
-    return sums
+    def _alike(self) -> list[Ints]:
+        """The lists in groups that need little padding, unless there are too few for it to matter."""
+        if len(self.heads) * float(self.lengths.max()) * self.depths.max() <= _ONE_BATCH_CELLS:
+            return [np.arange(len(self.heads))]
+        keys = (2 * np.log2(self.depths + 1)).astype(int) * 128 + (2 * np.log2(self.lengths)).astype(int)
+        return [(keys == key).nonzero()[0] for key in np.unique(keys)]
 
-
-def _choose(risk: Floats, columns: Floats, order: int) -> tuple[Floats, Floats, Floats]:
-    """log e_order of each set; the mean of the chosen rows' column sums; and its variance, over all sets."""
-    after, totals = [np.ones_like(risk)], []  # e_j of the later members, as a share of e_j of all
-    for _ in range(order):
-        terms = risk * after[-1]
-        totals.append(terms.sum(axis=1, keepdims=True))
-        after.append(_before(terms[:, ::-1])[:, ::-1] / totals[-1])
-    logs = np.cumsum([np.zeros((len(risk), 1)), *np.log(totals)], axis=0)
-    before, carried = np.ones_like(risk), np.zeros_like(columns)
-    chance, paired = np.zeros_like(risk), np.zeros_like(columns)
-    for j in range(order):
-        share = risk * after[order - 1 - j] * np.exp(logs[j] + logs[order - 1 - j] - logs[order])
-        chance += before * share
-        if j:
-            paired += carried * share[..., None]
-        if j < order - 1:
-            scaled = risk / totals[j]
-            carried = _before((carried + before[..., None] * columns) * scaled[..., None])
-            before = _before(before * scaled)
-    own = columns * chance[..., None]
-    means, size = own.sum(axis=1), columns.shape[2]
-    half = (own / 2 + paired).reshape(risk.size, size).T @ columns.reshape(risk.size, size)
-    return logs[order][:, 0], means, half + half.T - means.T @ means
+    def batches(self) -> Iterator[_Batch]:
+        counts = np.bincount(self.owner)
+        for alike in self._alike():
+            places = np.arange(self.lengths[alike].max())[:, None]
+            for chunk in row_chunks(
+                len(alike), len(places) * (self.depths[alike].max() + self.width), 1 << 16
+            ):
+                chosen = alike[chunk]
+                heads, own = self.heads[chosen], counts[chosen]
+                lists = np.arange(len(chosen)).repeat(own)
+                nodes = np.arange(len(lists)) + (heads - own.cumsum() + own)[lists]
+                by_order = self.orders[nodes].argsort(kind="stable")
+                nodes, lists = nodes[by_order], lists[by_order]
+                real = places < self.lengths[chosen]
+                members = self.rows[self.begins[chosen] + places * real]
+                choices = Choices(lists, self.sizes[nodes], self.orders[nodes])
+                yield _Batch(members, real, self.times[heads], self.flipped[heads], choices)
 
 
 class ExactLikelihood(PartialLikelihood):
+    """`listed` marks the nodes that the `batches` hold."""
+
     def __init__(self, sweep: Sweep, rows: FollowUp, event_nodes: Ints) -> None:
         super().__init__(sweep, rows, event_nodes, efron=False)
-        self.tied = self.deaths > 1
-        nodes = self.tied.nonzero()[0]
-        self.batches = list(_batches(sweep, nodes, self.deaths[nodes].astype(int))) if len(nodes) else []
+        nested = rows.start is None and not sweep.predictor.varies
+        self.has_ties, self.listed = bool(self.deaths.max() > 1), self.deaths > (not nested)
+        nodes, self.batches = self.listed.nonzero()[0], list[_Batch]()
+        if len(nodes):
+            self.batches += _Lists(sweep, rows, nodes, self.deaths[nodes].astype(int), nested).batches()
+        self.listed_total: Floats = self.listed[event_nodes] @ self.events.columns()
+        self.fixed_by_column = np.ascontiguousarray(sweep.predictor.fixed.T)
 
     def evaluate(self, coef: Floats, offset: Floats | None = None) -> "ExactEvaluation":
         return ExactEvaluation(self, coef, offset)
@@ -112,43 +131,63 @@ class ExactLikelihood(PartialLikelihood):
 
 class ExactEvaluation(PartialEvaluation):
     def __init__(self, likelihood: ExactLikelihood, coef: Floats, offset: Floats | None) -> None:
-        super().__init__(likelihood, coef, offset)
-        self._tied = likelihood.tied
-        self.loglik += float(likelihood.deaths[self._tied] @ np.log(self._total[self._tied]))
-        self._tied_gradient: Floats = self._tied[likelihood.event_nodes] @ likelihood.events.columns()
-        self._tied_information = np.zeros((likelihood.size, likelihood.size))
+        self._exact, self._arguments, predictor = likelihood, (coef, offset), likelihood.sweep.predictor
+        coef = predictor.from_design(coef)
+        log_hazard, varying_coef = predictor.fixed_log_hazard(coef), coef[predictor.n_fixed :]
+        if offset is not None:
+            log_hazard += offset[predictor.order]
+        self.loglik = likelihood.events.loglik(log_hazard, varying_coef)
+        self._gradient = likelihood.listed_total.copy()
+        self._second, self._squared_means = np.zeros((2, likelihood.size, likelihood.size))
         for batch in likelihood.batches:
-            self._add(batch)
+            self._add(batch, log_hazard, varying_coef)
+        if not likelihood.listed.all():
+            self.loglik -= float((np.log(self._total) + self._shift)[~likelihood.listed].sum())
 
-    def _add(self, batch: _Batch) -> None:
-        predictor, real = self._predictor, batch.members >= 0
-        times = self._likelihood.sweep.sets.times[batch.nodes].repeat(real.sum(axis=1))
-        rows = batch.members[real]
-        varying = predictor.varying_at(rows, times)
-        columns, log_risk = np.zeros((*real.shape, predictor.size)), np.zeros(real.shape)
-        columns[real] = np.concatenate([predictor.fixed[rows], varying], axis=1)
-        log_risk[real] = self._log_hazard[rows] + varying @ self._varying_coef
-        flipped = batch.signs < 0
-        self.loglik -= float(log_risk[flipped].sum())
-        self._tied_gradient -= columns[flipped].sum(axis=(0, 1))
-        if batch.order:
-            log_risk = np.where(real, log_risk * batch.signs[:, None], -np.inf)
-            highest = log_risk.max(axis=1)
-            logs, means, variance = _choose(np.exp(log_risk - highest[:, None]), columns, batch.order)
-            self.loglik -= float((logs + batch.order * highest).sum())
-            self._tied_gradient -= batch.signs @ means
-            self._tied_information += variance
+    @cached_property
+    def _breslow(self) -> PartialEvaluation:
+        return PartialEvaluation(self._exact, *self._arguments)
+
+    def __getattr__(self, name: str) -> Any:
+        """Breslow's sums, which the inherited methods read, are made only when one of them is wanted."""
+        if name.startswith("__") or name == "_breslow":
+            raise AttributeError(name)
+        return getattr(self._breslow, name)
+
+    def _add(self, batch: _Batch, log_hazard: Floats, varying_coef: Floats) -> None:
+        predictor, choices = self._exact.sweep.predictor, batch.choices
+        columns, log_risk = self._exact.fixed_by_column.take(batch.members, axis=1), log_hazard[batch.members]
+        if predictor.varies:
+            varying = predictor.varying_at(batch.members.ravel(), np.tile(batch.times, len(log_risk)))
+            columns = np.concatenate([columns, varying.T.reshape(-1, *log_risk.shape)])
+            log_risk += (varying @ varying_coef).reshape(log_risk.shape)
+        signs = np.where(batch.flipped, -1.0, 1.0)
+        if batch.flipped.any():
+            whole = batch.real & batch.flipped
+            self.loglik -= float(log_risk[whole].sum())
+            self._gradient -= columns[:, whole].sum(axis=1)
+        if choices.order[-1]:
+            log_risk = np.where(batch.real, log_risk * signs, -np.inf)
+            highest = log_risk.max(axis=0)
+            logs, means, second = subset_sums(np.exp(log_risk - highest), columns, choices)
+            self.loglik -= logs + float(choices.order @ highest[choices.lists])
+            self._gradient -= means @ signs[choices.lists[choices.order > 0]]
+            self._second += second
+            self._squared_means += means @ means.T
 
     def _differentiate(self) -> Derivatives:
-        untied, arrange = self.emphasised(1.0 - self._tied), self._predictor.to_design
+        arrange, listed = self._exact.sweep.predictor.to_design, self._exact.listed
+        gradient, magnitude = arrange(self._gradient), arrange(self._second.diagonal())
+        information = arrange(self._second - self._squared_means, True)
+        if listed.all():
+            return Derivatives(gradient, information, magnitude)
+        rest = self.emphasised(1.0 - listed)
         return Derivatives(
-            untied.gradient + arrange(self._tied_gradient),
-            untied.information + arrange(self._tied_information, True),
-            super()._differentiate().magnitude,
+            gradient + rest.gradient, information + rest.information, magnitude + rest.magnitude
         )
 
     def _require_no_ties(self, what: str) -> None:
-        if self._tied.any():
+        if self._exact.has_ties:
             raise ArgumentError(f'{what} not defined for exact ties. Refit with "efron" for ties.')
 
     def scores(self) -> Floats:

@@ -8,12 +8,11 @@ stretch give all the others. Rows are sorted by how they are censored, and each 
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
 from survformula.arrays import Floats, Ints
-from survformula.engine.distributions import Curve, Errors
+from survformula.engine.distributions import Errors
 from survformula.engine.likelihood import Derivatives, Evaluation, Likelihood, RowCurvature
 from survformula.engine.linalg import independent_columns, weighted_gram
 from survformula.engine.predictor import Predictor
@@ -21,6 +20,8 @@ from survformula.engine.range_sums import sum_by_group
 from survformula.engine.sweep import weighted
 
 EXACT, RIGHT, LEFT, INTERVAL = range(4)
+# A row's terms: its log-likelihood, and the derivatives as each z becomes (1 + stretch) z + shift.
+VALUE, SHIFT, SHIFT_SHIFT, STRETCH, SHIFT_STRETCH, STRETCH_STRETCH = range(6)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,39 +42,46 @@ class Observed:
         return cls(kind, np.where(kind == LEFT, upper, lower), upper)
 
 
-class RowTerms(NamedTuple):
-    """Log-likelihoods, and their derivatives as each z becomes (1 + stretch) z + shift."""
-
-    value: Floats
-    shift: Floats
-    shift_shift: Floats
-    stretch: Floats
-    shift_stretch: Floats
-    stretch_stretch: Floats
+def _pivots(information: Floats) -> Floats | None:
+    """The information that each coefficient adds to the earlier ones; None unless all are positive."""
+    try:
+        return np.linalg.cholesky(information).diagonal() ** 2
+    except np.linalg.LinAlgError:
+        return None
 
 
-def _one_end(z: Floats, curve: Curve) -> RowTerms:
-    value, slope, bend = curve
-    mixed = z * bend
-    return RowTerms(value, slope, bend, z * slope, mixed, z * mixed)
+def _rank(information: Floats) -> int:
+    return int(independent_columns(information, np.abs(information.diagonal())).sum())
 
 
-def two_ends(errors: Errors, low: Floats, high: Floats) -> RowTerms:
-    """The log-probability of (low, high], as a difference of whichever tails are the smaller."""
-    above = low + high > 0
-    near, far = np.empty((2, 6, len(low)))
-    for rows, tail, ends in ((above, errors.log_upper, (low, high)), (~above, errors.log_lower, (high, low))):
-        for terms, end in zip((near, far), ends, strict=True):
-            z = end[rows]
-            terms[:, rows] = _one_end(z, tail(z))
-    gap = near[0] - far[0]
+def _fill_stretches(terms: Floats, z: Floats) -> None:
+    """Complete the terms of a function of one z, from the first three."""
+    np.multiply(z, terms[SHIFT:STRETCH], out=terms[STRETCH:STRETCH_STRETCH])
+    np.multiply(z, terms[SHIFT_STRETCH], out=terms[STRETCH_STRETCH])
+
+
+def two_ends(errors: Errors, low: Floats, high: Floats) -> Floats:
+    """The terms of the probability of (low, high], as a difference of upper tails.
+
+    An interval is mirrored where that keeps more digits.
+    """
+    mirrored, ends = errors.better_mirrored(low, high), np.array([low, high])
+    ends, tails = np.where(mirrored, -ends[::-1], ends), np.empty((6, 2, len(low)))
+    tails[:3] = errors.log_upper(ends)
+    _fill_stretches(tails, ends)
+    near, apart = tails[:, 0], tails[:, 0] - tails[:, 1]
+    gap = apart[VALUE].copy()
     odds = 1 / np.expm1(gap)  # of the far tail to the interval
-    apart = np.where(odds > 0, near - far, 0)
+    apart[:, odds == 0] = 0
     terms = near + odds * apart
-    terms[0] = near[0] + np.log(-np.expm1(-gap))
-    shift, stretch = apart[[1, 3]] * np.sqrt(odds * (1 + odds))
-    terms[[2, 4, 5]] -= shift * shift, shift * stretch, stretch * stretch
-    return RowTerms(*terms)
+    terms[VALUE] = near[VALUE] + np.log(-np.expm1(-gap))
+    spread = np.sqrt(odds * (1 + odds))
+    shift, stretch = apart[SHIFT] * spread, apart[STRETCH] * spread
+    terms[SHIFT_SHIFT] -= shift * shift
+    terms[SHIFT_STRETCH] -= shift * stretch
+    terms[STRETCH_STRETCH] -= stretch * stretch
+    terms[SHIFT :: SHIFT_STRETCH - SHIFT] *= np.where(mirrored, -1.0, 1.0)  # the two that are odd in z
+    return terms
 
 
 class LocationScaleLikelihood(Likelihood):
@@ -113,14 +121,24 @@ class LocationScaleLikelihood(Likelihood):
         self.size = self.columns.shape[1] + self.n_scales
         self.is_exact = np.zeros(predictor.n)
         self.is_exact[self.kinds[EXACT]] = 1
-        self.exact_counts = self.by_stratum(self.is_exact)
+        self.exact_counts = self.by_stratum(self.is_exact[None])[0]
         # Added to the gradient of the log scales, by a line that is 0 at `pivot`.
-        self.tilt = self.pivot = np.zeros(self.n_scales)
+        self.tilt: Floats | None = None
+        self.pivot = np.zeros(self.n_scales)
 
     def by_stratum(self, values: Floats) -> Floats:
-        """Weighted sums of the sorted rows."""
-        values = weighted(values, self.weights)
-        return values.sum(keepdims=True) if self.strata is None else np.bincount(self.strata, values)
+        """Weighted sums, from (values, sorted rows) to (values, strata)."""
+        values = values if self.weights is None else values * self.weights
+        if self.strata is None:
+            return values.sum(axis=1, keepdims=True)
+        return np.array([np.bincount(self.strata, row) for row in values])
+
+    def column_sums(self, factors: Floats) -> Floats:
+        """Weighted sums of the columns times a factor for each sorted row: (strata, columns)."""
+        factors = weighted(factors, self.weights)
+        if self.strata is None:
+            return factors.dot(self.columns)[None]
+        return sum_by_group(self.strata, weighted(self.columns, factors))
 
     def start(self) -> Floats:
         y, weights = self.y.copy(), np.ones(len(self.y)) if self.weights is None else self.weights
@@ -128,12 +146,14 @@ class LocationScaleLikelihood(Likelihood):
         y -= 0 if self.predictor.offset is None else self.predictor.offset
         total = weights.sum()
         around = y - weights @ y / total if self._intercept else y
-        scale = self.fixed_scale or np.sqrt(weights @ around**2 / total) or 1.0
+        right, left = (min(weights[self.kinds[kind]].sum() / total, 0.95) for kind in (RIGHT, LEFT))
+        # Censoring hides part of the spread.
+        spread = np.sqrt(weights @ around**2 / total / (1 - max(right, left))) / self.errors.spread
+        scale = self.fixed_scale or spread or 1.0
         coef = np.zeros(self.size)
         coef[self.columns.shape[1] :] = np.log(scale)
         if self._intercept:
-            events = total - weights[self.kinds[RIGHT]].sum()
-            coef[0] = scale * self.errors.rough_location(y / scale, weights, events)
+            coef[0] = scale * self.errors.rough_location(y / scale, weights / total, right, left)
         return coef
 
     def evaluate(self, coef: Floats, offset: Floats | None = None) -> "LocationScaleEvaluation":
@@ -143,93 +163,99 @@ class LocationScaleLikelihood(Likelihood):
 class LocationScaleEvaluation(Evaluation):
     def __init__(self, likelihood: LocationScaleLikelihood, coef: Floats, offset: Floats | None) -> None:
         self._likelihood, predictor, width = likelihood, likelihood.predictor, likelihood.columns.shape[1]
-        location = likelihood.columns @ coef[:width]
+        location = likelihood.columns.dot(coef[:width])
         if predictor.offset is not None:
             location += predictor.offset
         if offset is not None:
             location += offset[predictor.order]
         log_scales = coef[width:] if likelihood.fixed_scale is None else np.log([likelihood.fixed_scale])
-        self._precision = np.exp(-log_scales)[0 if likelihood.strata is None else likelihood.strata]
+        self._precisions = np.exp(-log_scales)
+        self._precision = self._precisions[0 if likelihood.strata is None else likelihood.strata]
         self._z = (likelihood.y - location) * self._precision
-        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+        with np.errstate(all="ignore"):
             self._terms = self._row_terms(location)
-        self.loglik = float(
-            weighted(self._terms.value, likelihood.weights).sum()
-            - likelihood.exact_counts @ log_scales
-            + likelihood.tilt @ (coef[width:] - likelihood.pivot)
-            + likelihood.constant
+        self._totals = likelihood.by_stratum(self._terms)
+        self.loglik = likelihood.constant + float(
+            self._totals[VALUE].sum() - likelihood.exact_counts.dot(log_scales)
         )
+        if likelihood.tilt is not None:
+            self.loglik += float(likelihood.tilt @ (log_scales - likelihood.pivot))
 
-    def _row_terms(self, location: Floats) -> RowTerms:
+    def _row_terms(self, location: Floats) -> Floats:
         likelihood, z, errors = self._likelihood, self._z, self._likelihood.errors
-        terms = np.empty((6, len(z)))
+        terms = np.zeros((6, len(z)))
         curves = errors.log_density, errors.log_upper, errors.log_lower
         for rows, curve in zip(likelihood.kinds, curves, strict=False):
             if rows.stop > rows.start:
-                terms[0, rows], terms[1, rows], terms[2, rows] = curve(z[rows])
-        np.multiply(z, terms[1:3], out=terms[3:5])
-        np.multiply(z, terms[4], out=terms[5])
+                terms[VALUE, rows], terms[SHIFT, rows], terms[SHIFT_SHIFT, rows] = curve(z[rows])
+        _fill_stretches(terms, z)
         if len(likelihood.upper):
             rows = likelihood.kinds[INTERVAL]
             precision = self._precision if likelihood.strata is None else self._precision[rows]
             terms[:, rows] = two_ends(errors, z[rows], (likelihood.upper - location[rows]) * precision)
-        return RowTerms(*terms)
+        return terms
 
-    def _information(self, location: Floats, mixed: Floats, scale: Floats) -> Floats:
-        """From the rows' negative second derivatives; those by lp are in units of the scale."""
-        likelihood, columns, width = (
-            self._likelihood,
-            self._likelihood.columns,
-            self._likelihood.columns.shape[1],
+    def _information(self, by_shift: Floats, mixed: Floats, by_scale: Floats) -> Floats:
+        """From the rows' curvature in a shift, and each stratum's sums of the other two curvatures."""
+        likelihood, width = self._likelihood, self._likelihood.columns.shape[1]
+        own = weighted_gram(
+            likelihood.columns, weighted(by_shift * -(self._precision**2), likelihood.weights)
         )
+        if not likelihood.n_scales:
+            return own
         matrix = np.zeros((likelihood.size, likelihood.size))
-        matrix[:width, :width] = weighted_gram(
-            columns, weighted(location * self._precision**2, likelihood.weights)
-        )
-        if likelihood.n_scales:
-            mixed = weighted(mixed * self._precision, likelihood.weights)
-            strata = likelihood.strata
-            matrix[width:, :width] = (
-                mixed @ columns if strata is None else sum_by_group(strata, weighted(columns, mixed))
-            )
-            matrix[:width, width:] = matrix[width:, :width].T
-            np.fill_diagonal(matrix[width:, width:], likelihood.by_stratum(scale))
+        matrix[:width, :width] = own
+        matrix[width:, :width] = cross = mixed * -self._precisions[:, None]
+        matrix[:width, width:] = cross.T
+        matrix.ravel()[width * (likelihood.size + 1) :: likelihood.size + 1] = -by_scale
         return matrix
 
     def _concave_information(self) -> Floats:
         """The information by lp / scale and 1 / scale, in which a log-concave row is concave everywhere."""
-        terms = self._terms
-        sign = -1.0 * (terms.shift_shift < 0)
-        scale = sign * terms.stretch_stretch + self._likelihood.is_exact
-        return self._information(sign * terms.shift_shift, sign * terms.shift_stretch, scale)
+        likelihood, terms = self._likelihood, self._terms * (self._terms[SHIFT_SHIFT] < 0)
+        by_scale = likelihood.by_stratum(terms[STRETCH_STRETCH:])[0] - likelihood.exact_counts
+        return self._information(terms[SHIFT_SHIFT], likelihood.column_sums(terms[SHIFT_STRETCH]), by_scale)
 
     def _differentiate(self) -> Derivatives:
-        likelihood, terms = self._likelihood, self._terms
-        gradient = -(weighted(terms.shift * self._precision, likelihood.weights) @ likelihood.columns)
+        likelihood, terms, totals = self._likelihood, self._terms, self._totals
+        shifts = likelihood.column_sums(terms[SHIFT])
+        gradient = -self._precisions.dot(shifts)
         if likelihood.n_scales:
-            by_scale = likelihood.tilt - likelihood.by_stratum(terms.stretch) - likelihood.exact_counts
-            gradient = np.concatenate([gradient, by_scale])
-        information = -self._information(
-            terms.shift_shift, terms.shift + terms.shift_stretch, terms.stretch + terms.stretch_stretch
-        )
-        # Far from the maximum the curvature can have the wrong sign, which would pass for aliasing.
-        if not (curved := independent_columns(information, np.abs(information.diagonal()))).all():
-            concave = self._concave_information()
-            if independent_columns(concave, concave.diagonal()).sum() > curved.sum():
-                information = concave
+            pull = (
+                likelihood.exact_counts
+                if likelihood.tilt is None
+                else likelihood.exact_counts - likelihood.tilt
+            )
+            gradient = np.concatenate([gradient, -totals[STRETCH] - pull])
+        mixed = shifts + likelihood.column_sums(terms[SHIFT_STRETCH])
+        information = self._information(terms[SHIFT_SHIFT], mixed, totals[STRETCH] + totals[STRETCH_STRETCH])
+        information = self._guarded(information, gradient)
         return Derivatives(gradient, information, np.abs(information.diagonal()))
+
+    def _guarded(self, information: Floats, gradient: Floats) -> Floats:
+        """Far from the maximum, slight curvature makes wild steps and negative passes for aliasing."""
+        own, scales = _pivots(information), slice(self._likelihood.columns.shape[1], None)
+        if own is None:
+            return max(information, self._concave_information(), key=_rank)
+        whole = information.diagonal()[scales]
+        if (2 * own[scales] > whole).all() or (gradient[scales] ** 2 < 1e-6 * whole).all():
+            return information
+        concave = self._concave_information()
+        other = _pivots(concave)
+        return concave if other is not None and (2 * own < other).any() else information
 
     @cached_property
     def by_row(self) -> Floats:
         """R's ``g dg ddg ds dds dsg``: each row's log-likelihood, with derivatives by lp and log(scale)."""
-        terms, precision, exact = self._terms, self._precision, self._likelihood.is_exact
+        value, shift, shift_shift, stretch, shift_stretch, stretch_stretch = self._terms
+        precision, exact = self._precision, self._likelihood.is_exact
         columns = [
-            terms.value + exact * np.log(precision),
-            -terms.shift * precision,
-            terms.shift_shift * precision**2,
-            -terms.stretch - exact,
-            terms.stretch + terms.stretch_stretch,
-            (terms.shift + terms.shift_stretch) * precision,
+            value + exact * np.log(precision),
+            -shift * precision,
+            shift_shift * precision**2,
+            -stretch - exact,
+            stretch + stretch_stretch,
+            (shift + shift_stretch) * precision,
         ]
         return np.column_stack(columns)[self._likelihood.predictor.position]
 

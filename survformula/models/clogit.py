@@ -21,6 +21,14 @@ from survformula.terms.base import Data
 class ClogitModel(CoxModel):
     name = "clogit"
 
+    @property
+    def is_exact(self) -> bool:
+        """With one case a set the methods agree, and the exact one is the fastest on many small sets."""
+        rows = self.design.episodes.follow_up
+        return super().is_exact or (
+            rows.weights is None and np.bincount(rows.stratum_codes[rows.event]).max() == 1
+        )
+
     def response_of(self, data: Data) -> Response:
         assert self.design.formula.response is not None
         return _cases(self.design.formula.response, data)

@@ -37,11 +37,15 @@ class CoxModel(Model):
     def kind(self) -> tuple[Any, ...]:
         return "coxph", self.ties
 
+    @property
+    def is_exact(self) -> bool:
+        return self.ties == "exact"
+
     def likelihood(self) -> PartialLikelihood:
         rows, order = self.design.episodes.follow_up.sorted()
         sets = at_event_times(rows)
         sweep, nodes = Sweep(self.predictor(order), sets), sets.last[rows.counted] - 1
-        if self.ties == "exact":
+        if self.is_exact:
             return ExactLikelihood(sweep, rows, nodes)
         return PartialLikelihood(sweep, rows, nodes, efron=self.ties == "efron")
 

@@ -64,11 +64,9 @@ class Fitted:
         """Each episode's offset, plus its group's effect."""
         design, effects = self.design, self.estimate.groups
         offsets = np.zeros(design.episodes.follow_up.n) if design.offset is None else design.offset
-        return (
-            offsets
-            if design.groups is None or effects is None
-            else offsets + effects.effects[design.groups.codes]
-        )
+        if design.groups is None or effects is None:
+            return offsets
+        return offsets + effects.effects[design.groups.codes]
 
     def run_of(self, term: int) -> slice:
         """Where one term's coefficients lie among all."""
@@ -155,9 +153,19 @@ class Fitted:
         return found
 
     @cached_property
+    def outer_df(self) -> tuple[float, float]:
+        """The effective degrees of freedom of the coefficients before the design's, and of those after."""
+        estimate, own, shrinkage = self.estimate, self.model.columns, self.estimate.shrinkage
+        runs = slice(0, own.start), slice(own.stop, len(estimate.coef))
+        if shrinkage is None or not (self.model.intercept_is_a_term and self.counts_df_by_term):
+            return float(estimate.edf[runs[0]].sum()), float(estimate.edf[runs[1]].sum())
+        move = np.eye(len(shrinkage)) if self.uncentring is None else self.uncentring
+        covariance, shrinkage = (move @ matrix @ move.T for matrix in (estimate.covariance, shrinkage))
+        return term_df(covariance, shrinkage, runs[0]), term_df(covariance, shrinkage, runs[1])
+
+    @cached_property
     def df(self) -> float:
-        outside = float(self.estimate.edf.sum() - self.estimate.edf[self.model.columns].sum())
-        total = self.model.profiled_df + outside + sum(self.term_df)
+        total = self.model.profiled_df + sum(self.outer_df) + sum(self.term_df)
         return total if self.is_penalised else round(total)
 
     @property

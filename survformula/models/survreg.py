@@ -66,6 +66,7 @@ class SurvregModel(Model):
     name = "survreg"
     shows_ratios = False
     risk_sign = -1
+    intercept_is_a_term = True
 
     @property
     def kind(self) -> tuple[Any, ...]:
@@ -131,7 +132,7 @@ class SurvregModel(Model):
             constant=jacobian if distribution.logged else 0,
         )
         if self.allowance is not None:
-            sizes = likelihood.by_stratum(np.ones(self.n))
+            sizes = likelihood.by_stratum(np.ones((1, self.n)))[0]
             likelihood.tilt = self.allowance.df * sizes / sizes.sum()
             likelihood.pivot = self.allowance.log_scales
         return likelihood

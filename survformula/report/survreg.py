@@ -88,9 +88,10 @@ def _random_effect_lines(summary: Summary) -> list[str]:
 
 def _all_term_df(summary: Summary) -> list[float]:
     """With the intercept first and the scales last."""
-    own, edf = summary.model.columns, summary.estimate.edf
-    scales = [float(edf[own.stop :].sum())] if len(edf) > own.stop else []
-    return [*edf[: own.start], *summary.fitted.term_df, *scales]
+    model, (intercept, scales) = _model(summary), summary.fitted.outer_df
+    return (
+        [intercept] * model.has_intercept + summary.fitted.term_df + [scales] * (not model.distribution.scale)
+    )
 
 
 def _penalised_document(summary: Summary) -> list[str | TextTable]:

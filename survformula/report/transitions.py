@@ -7,7 +7,7 @@ from survformula.analysis.transitions import JointSummary
 from survformula.design.model_terms import parts_of
 from survformula.report.document import Document, call_lines, missing_lines
 from survformula.report.fit_summary import _penalised, _rounded, _test_line
-from survformula.report.numbers import format_p
+from survformula.report.numbers import format_number, format_p
 from survformula.report.tables import TextTable, coefficient_table, number_table
 
 
@@ -46,8 +46,8 @@ def fit_document(summary: JointSummary, call: Mapping[str, str]) -> Document:
     states = ", ".join(f"{number}= {state}" for number, state in enumerate(joint.states, 1))
     document.add(*_smooths(summary), f" States:  {states} ", "")
     if test.df:
-        p = format_p([test.p], 4)[0]
-        document.add(f"Likelihood ratio test={_rounded(test.statistic)}  on {_rounded(test.df)} df, p={p}")
+        statistic, p = format_number(round(test.statistic, 2), 4), format_p([test.p], 4)[0]
+        document.add(f"Likelihood ratio test={statistic}  on {_rounded(test.df)} df, p={p}")
     sample, events = joint.sample, sum(fitted.model.nevent for fitted in joint.fits)
     subjects = "" if sample.id is None else f", unique id= {len(sample.id_values)}"
     counts = f"n= {sample.n}{subjects}, number of events= {events} "
@@ -64,7 +64,9 @@ def _overall_tests(summary: JointSummary) -> list[str]:
         lines.append(_test_line("Wald test            ", summary.waldtest))
         lines.append(_test_line("Score (logrank) test ", summary.sctest))
     if (robust := summary.robscore) is not None:
-        lines[-1] += f",   Robust = {_rounded(robust.statistic)}  p={format_p([robust.p], 1)[0]}"
+        lines[-1] += (
+            f",   Robust = {format_number(round(robust.statistic, 2), 4)}  p={format_p([robust.p], 1)[0]}"
+        )
         lines += [
             "",
             "  (Note: the likelihood ratio and score tests assume independence of",

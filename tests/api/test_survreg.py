@@ -29,6 +29,7 @@ def assert_as_r(fit, want):
     assert_close(fit.coef, want["coef"], 1e-5)
     assert_close(fit.vcov, want["vcov"], 1e-5)
     assert_close([fit.loglik_null, fit.loglik], want["loglik"])
+    assert_close(fit.df, want["df"], 1e-5)
 
 
 @pytest.mark.parametrize("dist", R["dists"])
@@ -114,7 +115,7 @@ def test_an_interval_far_in_a_tail_keeps_its_digits(side):
 @pytest.mark.parametrize("dist", ["weibull", "loglogistic", "gaussian", "t"])
 def test_each_rows_derivatives_are_those_of_its_likelihood(lung, dist):
     fitted = sf.survreg(f"{INTERVAL} ~ 1", lung, dist)._fitted
-    at, step = fitted.estimate.coef + [0.3, -0.2], 1e-5
+    at, step = fitted.estimate.coef + np.array([0.3, -0.2]), 1e-5
 
     def slopes(direction):
         up, down = (fitted.likelihood.evaluate(at + sign * step * np.array(direction)) for sign in (1, -1))

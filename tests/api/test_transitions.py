@@ -89,7 +89,7 @@ def test_printouts_residuals_and_predictions_are_rs(fit):
     assert_close(fit.residuals().head(6), R["martingale"], 1e-5)
     assert_close(fit.residuals("dfbeta").head(6), R["dfbeta"], 1e-5)
     assert_close(fit.predict().head(6), R["lp"], 1e-5)
-    tables = [sf.cox_zph(fit.cause(name), global_=False).table for name in ("pcm", "death")]
+    tables = [sf.cox_zph(fit.cause(name), "identity", global_=False).table for name in ("pcm", "death")]
     assert_close(pd.concat(tables), R["zph"][:-1], 1e-5)
 
 

@@ -10,7 +10,7 @@ lung$right <- ifelse(dated, lung$time, ifelse(died, 100 * ceiling(lung$time / 10
 lung$left <- ifelse(dated | !died, lung$time, ifelse(lung$right > 100, lung$right - 100, NA))
 new <- data.frame(age = c(50, 70), sex = c(2, 1))
 
-numbers <- function(fit) list(coef = unname(coef(fit)), vcov = unname(vcov(fit)), loglik = fit$loglik)
+numbers <- function(fit) list(coef = unname(coef(fit)), vcov = unname(vcov(fit)), loglik = fit$loglik, df = sum(fit$df))
 dists <- c("weibull", "exponential", "rayleigh", "lognormal", "loglogistic", "extreme", "gaussian", "logistic", "t")
 by_dist <- sapply(dists, simplify = FALSE, function(dist) {
   fit <- survreg(Surv(left, right, type = "interval2") ~ age + sex, lung, dist = dist, control = control)

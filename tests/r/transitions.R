@@ -31,6 +31,6 @@ store("transitions", list(
   martingale = unname(head(residuals(fit))),
   dfbeta = unname(head(residuals(fit, "dfbeta"))),
   lp = unname(head(predict(fit))),
-  zph = unname(cox.zph(fit)$table),
+  zph = unname(cox.zph(fit, "identity")$table),
   printed = list(fit = capture.output(print(fit)), summary = capture.output(print(summary(fit))))
 ))
