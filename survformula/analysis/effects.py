@@ -13,7 +13,9 @@ from survformula.arrays import Bools, Floats
 from survformula.design.model_terms import ModelTerm
 from survformula.engine.linalg import independent_columns, invert_free, quadratic_forms
 from survformula.errors import ArgumentError, FormulaError, suggestion
+from survformula.formula.columns import from_polars, is_polars
 from survformula.formula.labels import listing
+from survformula.formula.nodes import Call, Node
 from survformula.formula.parser import parse_expression
 from survformula.models.fitted import Fitted, estimate
 from survformula.terms.axes import axis_values, crossing
@@ -26,13 +28,21 @@ def _squeezed(label: str) -> str:
     return "".join(label.split())
 
 
+def _abbreviations(node: Node) -> list[str]:
+    """A call without settings, as mgcv writes te(a, b) for te(a, b, k = 4), or with one argument."""
+    if not isinstance(node, Call):
+        return []
+    unnamed = [value.label for name, value in node.args if name is None]
+    return [f"{node.function}({','.join(kept)})" for kept in (unnamed, unnamed[:1])]
+
+
 def _spellings(term: ModelTerm) -> list[list[str]]:
     """The names that may stand for a term, from the surest to the loosest."""
     alone = term.parts if len(term.parts) == 1 else ()
     return [
         [term.label, ":".join(part.label for part in reversed(term.parts))],
         [layer.label for part in alone for layer in layers(part)[1:]],
-        [f"{part.label.partition(',')[0]})" for part in alone],  # s(age) for s(age, k = 5), as in mgcv
+        [short for part in alone for short in _abbreviations(part.node)],
         [name for part in alone for name in part.variables],
         [name for part in term.parts for name in part.variables],
     ]
@@ -149,6 +159,7 @@ def _unknown(fitted: Fitted, run: slice, contrast: Floats) -> Bools:
 
 
 def _profile(term: ModelTerm, rows: Rows, at: Any, ref: Any) -> Profile:
+    at, ref = (from_polars(given) if is_polars(given) else given for given in (at, ref))
     if len(term.parts) == 1:
         return profile_of(term.parts, rows, at, ref)
     return interaction_profile(term.parts, term.contrasts, term.columns, rows, at, ref)

@@ -1,8 +1,8 @@
 """Plots of a fit's terms and of its baseline, a panel for each."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -48,7 +48,7 @@ def _positions(fitted: Fitted, terms: str | Sequence[str] | None) -> list[int | 
     """The terms' positions, with None for the baseline."""
     if terms is None:
         return list(range(len(fitted.design.terms))) or [None]
-    names = list(terms) if pd.api.types.is_list_like(terms) else [terms]
+    names = [terms] if isinstance(terms, str) or not isinstance(terms, Iterable) else list(terms)
     if not names:
         raise ArgumentError("terms= is empty. Name a term, or leave it out to draw them all.")
     labels = [term.label for term in fitted.design.terms]
@@ -116,6 +116,16 @@ def _component_panels(fitted: Fitted, positions: list[int | None], others: list[
     ]
 
 
+def _baseline_curve(effect: Effect, label: str, band: dict[str, Any], origin: float | None = None) -> Curve:
+    """From a log scale. With an `origin`, the first value holds from there."""
+    with np.errstate(over="ignore"):
+        times, values = effect.axes["time"], np.exp([effect.estimate, *effect.limits(**band)])
+    values = np.where(np.isnan(values), 0, np.where(np.isinf(values), np.nan, values))
+    if origin is None:
+        return Curve(label, times, values)
+    return Curve(label, np.append(origin, times), np.hstack([values[:, :1], values]))
+
+
 def _baseline_panel(fitted: Fitted, points: dict[str, Any], band: dict[str, Any]) -> Curves:
     """The hazard where the model describes it, else the cumulative hazard; a curve a stratum."""
     model, strata = fitted.model, fitted.design.sample.strata
@@ -123,28 +133,21 @@ def _baseline_panel(fitted: Fitted, points: dict[str, Any], band: dict[str, Any]
         raise ArgumentError(f"{model.name}() describes times, and has no baseline hazard. Name a term.")
     for name in points.keys() - ({"time"} if model.has_full_likelihood else set()):
         raise ArgumentError(f"The baseline of {model.name}() has no use for {name}=. Drop it.")
-    rows, curves = model.rows_over_time(), []
-    stepped = np.isfinite(model.last_time) and not points
+    rows, stepped, curves = model.rows_over_time(), np.isfinite(model.last_time) and not points, []
     for stratum in np.unique(rows.strata).tolist():
         if model.has_full_likelihood:
-            times = np.unique(
-                axis_values(points.get("time"), "time", baseline_effect.hazard_times(fitted, stratum))
-            )
-            effect = baseline_effect.typical_log_hazard(fitted, rows, stratum, times)
+            times = axis_values(points.get("time"), "time", baseline_effect.hazard_times(fitted, stratum))
+            effect = baseline_effect.typical_log_hazard(fitted, rows, stratum, np.unique(times))
         else:
             effect = baseline_effect.typical_log_cumulative_hazard(fitted, rows, stratum)
-        times, values = effect.axes["time"], np.nan_to_num(np.exp([effect.estimate, *effect.limits(**band)]))
-        if stepped:
-            times, values = (
-                np.append(baseline_effect.origin(fitted), times),
-                np.hstack([values[:, :1], values]),
-            )
-        curves.append(Curve("" if strata is None else strata.levels[stratum], times, values))
-    scale, step = (
-        ("Hazard", "pre" if stepped else None) if model.has_full_likelihood else ("Cumulative hazard", "post")
-    )
+        label = "" if strata is None else strata.levels[stratum]
+        curves.append(
+            _baseline_curve(effect, label, band, baseline_effect.origin(fitted) if stepped else None)
+        )
+    step: Literal["pre", "post"] | None = "pre" if stepped else None if model.has_full_likelihood else "post"
+    scale = "Hazard" if model.has_full_likelihood else "Cumulative hazard"
     return Curves(
-        "Baseline: a typical row", curves, "time", scale, rug=event_times(fitted), step=step, from_zero=True
+        "Baseline: a typical row", curves, "time", scale, "", event_times(fitted), step, from_zero=True
     )
 
 

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
@@ -50,6 +50,8 @@ class Points:
             places, lower, upper, style.colour(0), alpha=0.35 if many else 1, linewidth=1 if many else 1.5
         )
         ax.plot(estimate, places, "o", color=style.colour(0), markersize=2 if many else 5)
+        for place in places[np.isnan(estimate)]:
+            ax.text(0, place, " not estimable", color=style.REFERENCE_COLOUR, va="center", fontsize="small")
         ax.set_ylim(len(places) - 0.4, -0.6)
         if many:
             ax.set(yticks=[], ylabel=_label(f"{self.axis}, in order of effect"))
@@ -78,7 +80,7 @@ class Curves:
     scale: str
     legend: str = ""
     rug: Floats | None = None
-    step: str | None = None
+    step: Literal["pre", "post"] | None = None
     from_zero: bool = False
 
     def draw(self, ax: "Axes") -> None:
@@ -111,10 +113,9 @@ class Curves:
             label=_label(curve.label, 30) if labelled else None,
         )
         if len(curve.values) > 1 and len(self.curves) <= _MOST_BANDS:
+            _, lower, upper = curve.values
             alpha = style.BAND_ALPHA * (1 if len(self.curves) < 3 else 0.6)
-            ax.fill_between(
-                curve.x, *curve.values[1:], color=colour, alpha=alpha, linewidth=0, step=self.step
-            )
+            ax.fill_between(curve.x, lower, upper, color=colour, alpha=alpha, linewidth=0, step=self.step)
         if curve.constant is not None:
             ax.axhline(curve.constant, color=colour, linestyle="--", linewidth=1)
 
@@ -173,7 +174,7 @@ class Surface:
         up, across = (slice(None, None, -(-len(axis) // _MOST_DOTS)) for axis in (y, x))
         rows, columns = ((lower > 0) | (upper < 0))[up, across].nonzero()
         ax.plot(x[across][columns], y[up][rows], ".", color="black", markersize=1, alpha=0.5)
-        ax.figure.colorbar(mesh, ax=ax, label=self.scale).outline.set_visible(False)  # type: ignore[operator]
+        ax.figure.colorbar(mesh, ax=ax, label=self.scale).outline.set_visible(False)
         ax.set(xlabel=_label(x_name), ylabel=_label(y_name))
         ax.set_title(_label(self.title), fontsize="medium")
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from survformula.arrays import Floats, Ints
 from survformula.bases.checks import finite_numbers
@@ -33,6 +34,8 @@ def by_axis(given: Any, argument: str, names: list[str]) -> dict[str, Any]:
     """An argument by axis name; plain values belong to the first axis."""
     if given is None:
         return {}
+    if isinstance(given, pd.Series) and given.index.isin(names).any():
+        given = given.to_dict()
     if not isinstance(given, Mapping):
         return {names[0]: given}
     for name in given:

@@ -122,9 +122,13 @@ def _points(at: Any, values: Mapping[str, Value], names: list[str]) -> pd.DataFr
 
 
 def _reference(ref: Any, names: list[str]) -> dict[str, Any]:
-    given = by_axis(dict(ref.items()) if isinstance(ref, pd.Series | pd.DataFrame) else ref, "ref", names)
-    if any(np.size(value) != 1 for value in given.values()):
-        raise ArgumentError("ref= must hold one value for each variable that it names.")
+    given = by_axis(
+        {name: ref[name] for name in names if name in ref} if isinstance(ref, pd.DataFrame) else ref,
+        "ref",
+        names,
+    )
+    if not given or any(np.size(value) != 1 for value in given.values()):
+        raise ArgumentError("ref= must hold one value for one or more of the term's variables.")
     return {name: np.ravel(value)[0] for name, value in given.items()}
 
 

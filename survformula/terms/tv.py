@@ -63,8 +63,8 @@ class TimeVarying(Term, name="tv"):
 
     def columns(self, rows: Rows, contrasts: bool = True) -> Columns:
         inner, roughness = self.inner.columns(rows, contrasts), self._functions.penalty
-        penalties = () if roughness is None else (Penalty(roughness),)
-        in_time = Columns(Product(np.ones((rows.n, 1)), self.basis), self._functions.names, penalties)
+        rough = () if roughness is None else (Penalty(roughness),)
+        in_time = Columns(Product(np.ones((rows.n, 1)), self.basis), self._functions.names, rough)
         columns = crossed(self.node, inner, in_time, rows.n, "{0}{1}")
         penalties = tuple(replace(one, label=self.label) for one in columns.penalties)
         if not self._rank_one or 1 in (inner.block.size, self.basis.size):

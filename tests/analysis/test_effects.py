@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from helpers import assert_close
 from scipy.special import ndtri
@@ -71,6 +72,13 @@ def test_variables_may_come_from_the_caller(cohort):
     fit, same = sf.coxph("Surv(t, d) ~ ns(mass) * group", cohort), fit_of("ns(bmi) * g", cohort)
     for term, other in ("mass", "bmi"), ("ns(mass):group", "ns(bmi):g"):
         assert_close(fit.effect(term).iloc[:, -4:], same.effect(other).iloc[:, -4:])
+
+
+def test_points_may_be_a_series_or_a_polars_frame(cohort):
+    fit, day = fit_of("ilr(S, SB, LIPA)", cohort), {"S": 400, "SB": 500, "LIPA": 300}
+    want = np.diff(fit.predict(pd.concat([cohort.head(1)[list(day)], pd.DataFrame([day])])))
+    for at in (pd.Series(day), pl.DataFrame([day])):
+        assert_close(fit.effect("S", at=at, ref=cohort.head(1))["estimate"], want)
 
 
 def test_frailties_are_effects(cohort):
