@@ -10,7 +10,8 @@ from survformula.analysis.effect_forms import CUBIC, Form, Spline, equal_event_s
 from survformula.analysis.inference import Test
 from survformula.arrays import Floats
 from survformula.design.design import Design
-from survformula.design.model_terms import ModelTerm
+from survformula.design.model_terms import ModelTerm, parts_of
+from survformula.design.reading import open_data, survival_response
 from survformula.errors import ArgumentError, choose
 from survformula.formula.algebra import update_formula
 from survformula.formula.request import Request
@@ -18,8 +19,8 @@ from survformula.formula.values import Matrix
 from survformula.models.cox import cox_model
 from survformula.models.curve_model import CurveModel
 from survformula.models.fitted import Fitted, Recipe, estimate, fit
-from survformula.models.gcm import gcm_model
-from survformula.models.model import Model
+from survformula.models.gcm import ROUGH, gcm_model
+from survformula.models.model import Model, require_one_event_type
 from survformula.terms.covariate import Covariate
 
 LIKELIHOODS = ("full", "partial")
@@ -70,18 +71,26 @@ class Search:
         # A subtracted column still decides which rows are complete.
         return " - ".join([formula, *(node.label for node in self.request.parsed.removed)])
 
-    def alone(self, form: Form) -> Fitted:
-        return fit(
-            self.recipe, replace(self.used, formula=self._formula([form.term, *self.shared])), quietly=True
+    def _rough(self, request: Request, before: Fitted | None = None) -> Fitted:
+        """A fit whose log-likelihood is good enough for a test."""
+        model = (
+            self.recipe(request)
+            if self.baseline is None
+            else gcm_model(request, self.baseline, accuracy=ROUGH)
         )
+        if any(part.candidates() for part in parts_of(model.design.terms)):
+            return fit(self.recipe, request, quietly=True)
+        if before is not None and before.is_penalised:  # its smoothing needs a converged fit
+            return estimate(model, self.recipe)
+        return estimate(model, self.recipe, before and _carried_over(before, model), ROUGH.tolerance)
+
+    def alone(self, form: Form) -> Fitted:
+        return self._rough(replace(self.used, formula=self._formula([form.term, *self.shared])))
 
     def together(self, forms: Sequence[Form], before: Fitted | None = None) -> Fitted:
-        """`before` is a joint fit that differs in one term, to start from."""
+        """The fit that the formula gives; or a rough one from `before`, which differs in one term."""
         request = replace(self.request, formula=self.joint_formula(forms))
-        if before is None or before.is_penalised or any(t.parts[0].candidates() for t in before.design.terms):
-            return fit(self.recipe, request, quietly=True)
-        model = self.recipe(request)
-        return estimate(model, self.recipe, _carried_over(before, model))
+        return fit(self.recipe, request, quietly=True) if before is None else self._rough(request, before)
 
 
 def likelihood_ratio(larger: Fitted, smaller: Fitted) -> Test:
@@ -117,6 +126,7 @@ def _fewest_event_times(design: Design) -> int:
 def open_search(request: Request, likelihood: str | None) -> Search:
     """Read the formula once, for its complete rows and its predictors' values."""
     try:
+        require_one_event_type(request, survival_response(request, open_data(request)), "select_effects")
         model = cox_model(request)
     finally:
         request.scope.close()

@@ -6,7 +6,7 @@ the fitted hazard is not yet resolved are split, and the model fitted again.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -27,15 +27,22 @@ from survformula.models.curve_model import CurveModel, stratum_spans
 from survformula.models.model import check_robust, require_one_event_type
 
 MAX_PIECES = 5000
-_FEWEST_PIECES = 5
 _MOST_STRATA_CUT = 30
 _MOST_ADDED_PIECES = 200
 _MOST_REFITS = 8
-# Errors in the log-likelihood: the aim for each piece, and what is worth a warning.
-_TOLERANCE = 3e-7
-_ROUGH = 1e-2
+_LARGE_ERROR = 0.05  # in the log-likelihood
 # One less is divisible by 1 to 12, so the usual quantiles of this many quantiles are the data's own.
 _KNOT_SAMPLE = 27_721
+
+
+class Accuracy(NamedTuple):
+    """The error in the log-likelihood that a piece may bring, and the fewest pieces to begin with."""
+
+    tolerance: float
+    pieces: int
+
+
+FINE, ROUGH = Accuracy(3e-7, 5), Accuracy(1e-3, 2)
 
 
 def _spans(columns: Floats, others: Floats) -> bool:
@@ -45,6 +52,7 @@ def _spans(columns: Floats, others: Floats) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class GeneralizedCox(CurveModel):
+    tolerance: float
     added_pieces: int = 0
     refits: int = 0
 
@@ -92,12 +100,12 @@ class GeneralizedCox(CurveModel):
         settled = estimate.converged and not estimate.infinite.any()
         room = (_MOST_ADDED_PIECES - self.added_pieces) * (self.refits < _MOST_REFITS)
         pieces, error = refine(
-            self.pieces, self._integrand(estimate), _TOLERANCE if settled else _ROUGH, room
+            self.pieces, self._integrand(estimate), self.tolerance if settled else _LARGE_ERROR, room
         )
         if pieces is not self.pieces:
             added = self.added_pieces + pieces.count - self.pieces.count
             return replace(self, pieces=pieces, added_pieces=added, refits=self.refits + 1)
-        if settled and error > _ROUGH:
+        if settled and error > _LARGE_ERROR:
             warn("The hazard is too rough in time to integrate accurately. Use pem() or coxph() instead.")
         return None
 
@@ -112,7 +120,10 @@ def _early_cuts(cuts: Floats, events: Floats) -> list[float]:
     return added
 
 
-def _pieces(design: Design, curve: BaselineFormula, events: Floats, low: float, high: float) -> Pieces:
+def _pieces(
+    design: Design, curve: BaselineFormula, events: Floats, span: tuple[float, float], fewest: int
+) -> Pieces:
+    low, high = span
     scan = np.linspace(low, high, 4097)
     breaks = [curve.likely_breaks, *(block.breaks(scan) for block in design.blocks)]
     if 1 < len(curve.strata) <= _MOST_STRATA_CUT:
@@ -125,7 +136,7 @@ def _pieces(design: Design, curve: BaselineFormula, events: Floats, low: float, 
             f"The terms change at {len(cuts):,} different times, and gcm() integrates over at most "
             f"{MAX_PIECES:,} pieces. Round the times of the records, or use coxph() or pem()."
         )
-    parts = np.ceil(np.diff(cuts) / (high - low) * _FEWEST_PIECES).astype(int)
+    parts = np.ceil(np.diff(cuts) / (high - low) * fewest).astype(int)
     split = [np.linspace(a, b, count + 1) for a, b, count in zip(cuts, cuts[1:], parts, strict=False)]
     cuts = np.unique(np.concatenate(split))
     return Pieces(np.union1d(cuts, _early_cuts(cuts, events)), POINTS)
@@ -159,7 +170,11 @@ def _learn_curve(baseline: str, design: Design, events: Floats, low: float, high
 
 
 def gcm_model(
-    request: Request, baseline: str = "bs(tend, df=5)", robust: bool | None = None, tt: Any = None
+    request: Request,
+    baseline: str = "bs(tend, df=5)",
+    robust: bool | None = None,
+    tt: Any = None,
+    accuracy: Accuracy = FINE,
 ) -> GeneralizedCox:
     data = open_data(request)
     response, node = survival_response(request, data), request.parsed.response
@@ -180,5 +195,5 @@ def gcm_model(
             "Use pem(), whose baseline has a step for each interval between visits.",
             DataError,
         )
-    pieces = _pieces(design, curve, times, low, high)
-    return GeneralizedCox(design, check_robust(request, robust), pieces, curve)
+    pieces = _pieces(design, curve, times, (low, high), accuracy.pieces)
+    return GeneralizedCox(design, check_robust(request, robust), pieces, curve, accuracy.tolerance)
