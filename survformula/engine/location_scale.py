@@ -22,6 +22,7 @@ from survformula.engine.sweep import weighted
 EXACT, RIGHT, LEFT, INTERVAL = range(4)
 # A row's terms: its log-likelihood, and the derivatives as each z becomes (1 + stretch) z + shift.
 VALUE, SHIFT, SHIFT_SHIFT, STRETCH, SHIFT_STRETCH, STRETCH_STRETCH = range(6)
+_AMPLE = 0.83  # below this share of the concave form's curvature, Newton's step tends to overshoot
 
 
 @dataclass(frozen=True, eq=False)
@@ -238,11 +239,11 @@ class LocationScaleEvaluation(Evaluation):
         if own is None:
             return max(information, self._concave_information(), key=_rank)
         whole = information.diagonal()[scales]
-        if (2 * own[scales] > whole).all() or (gradient[scales] ** 2 < 1e-6 * whole).all():
+        if (own[scales] > _AMPLE * whole).all() or (gradient[scales] ** 2 < 1e-6 * whole).all():
             return information
         concave = self._concave_information()
         other = _pivots(concave)
-        return concave if other is not None and (2 * own < other).any() else information
+        return concave if other is not None and (own < _AMPLE * other).any() else information
 
     @cached_property
     def by_row(self) -> Floats:

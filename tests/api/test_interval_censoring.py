@@ -72,12 +72,12 @@ def test_narrow_intervals_give_the_fit_of_exact_times_with_every_term(cohort, te
 
 def test_gcm_recovers_an_effect_that_imputing_the_visit_misses():
     d = pd.DataFrame({"x": np.arange(3000) % 2})
-    d = sf.simulate("log(0.3) + 0.3 * log(t) + x", d, max_time=12, seed=1)
+    d = sf.simulate("log(0.2) + 0.3 * log(t) + 2 * x", d, max_time=12, seed=1)
     d = seen_at_visits(d, "time", "status", 4)
     bracketed = sf.gcm(f"{INTERVAL} ~ x", d)
     imputed = sf.coxph("Surv(visit, status) ~ x", d.assign(visit=d["right"].fillna(d["left"])))
-    assert abs(bracketed.coef["x"] - 1) < 3 * bracketed.se["x"]
-    assert 1 - imputed.coef["x"] > 8 * imputed.se["x"]
+    assert abs(bracketed.coef["x"] - 2) < 3 * bracketed.se["x"]
+    assert 2 - imputed.coef["x"] > 8 * imputed.se["x"]
 
 
 def test_ilr_in_a_fine_gray_model_equals_its_coordinates(cohort):
