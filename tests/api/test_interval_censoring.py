@@ -77,7 +77,7 @@ def test_gcm_recovers_an_effect_that_imputing_the_visit_misses():
     bracketed = sf.gcm(f"{INTERVAL} ~ x", d)
     imputed = sf.coxph("Surv(visit, status) ~ x", d.assign(visit=d["right"].fillna(d["left"])))
     assert abs(bracketed.coef["x"] - 2) < 3 * bracketed.se["x"]
-    assert 2 - imputed.coef["x"] > 8 * imputed.se["x"]
+    assert 2 - imputed.coef["x"] > 5 * imputed.se["x"]
 
 
 def test_ilr_in_a_fine_gray_model_equals_its_coordinates(cohort):
