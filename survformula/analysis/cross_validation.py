@@ -92,8 +92,8 @@ def _given_folds(model: NetModel, foldid: Any) -> Ints:
         of_subject[sample.id] = folds
         if (split := of_subject[sample.id] != folds).any():
             raise ArgumentError(
-                f"foldid= puts the rows of id {sample.id_values[sample.id[split.argmax()]]} in several folds, "
-                "so it would be scored by a fit to itself. Give each subject one fold."
+                f"foldid= puts the rows of id {sample.id_values[sample.id[split.argmax()]]} in "
+                "several folds, so it would be scored by a fit to itself. Give each subject one fold."
             )
     return folds
 

@@ -5,11 +5,13 @@ model's dual has one unknown y for each row (or each row of the base, if fewer):
 the soft-thresholded gradient that is left after M y, and y minimises a convex piecewise quadratic.
 """
 
+from collections import deque
+
 import numpy as np
 
 from survformula.arrays import Bools, Floats
 from survformula.engine.net_problem import NetProblem
-from survformula.engine.path_kernel import ABSOLUTE_TOLERANCE, RELATIVE_TOLERANCE, ROUNDING
+from survformula.engine.path_kernel import RELATIVE_TOLERANCE, ROUNDING
 
 _MOST_STEPS = 50
 _LENGTHS = 0.5 ** np.arange(30)
@@ -23,8 +25,10 @@ class DenseSolver:
     def __init__(self, problem: NetProblem) -> None:
         self._problem, base = problem, problem.base
         identity = np.eye(min(base.shape))
-        self._basis, self._loadings = (base, identity) if len(base) <= base.shape[1] else (identity, base)
+        self._basis: Floats = base if len(base) <= base.shape[1] else identity
+        self._loadings: Floats = identity if self._basis is base else base
         self._counted, self._gram = np.zeros(len(problem.plus), dtype=bool), np.zeros_like(identity)
+        self._solved: deque[tuple[float, Floats]] = deque(maxlen=3)
 
     def _gram_of(self, chosen: Bools, curvature: Floats) -> Floats:
         """The sum of z z' / curvature over the chosen features z, on the basis."""
@@ -49,8 +53,11 @@ class DenseSolver:
 
     def _newton_target(self, coef: Floats, lam: float, eta: Floats, pull: Floats) -> Floats:
         problem, features = self._problem, self._problem.features
-        values, vectors = np.linalg.eigh(problem.likelihood.information(eta, self._basis))
-        root = vectors * np.sqrt(np.maximum(values, 0))
+        information = problem.likelihood.information(eta, self._basis)
+        # The information is singular, as a constant changes no likelihood.
+        root = np.linalg.cholesky(
+            information + np.eye(len(information)) * (1e-10 * abs(information.trace()) + ROUNDING)
+        )
         anchor = _ANCHOR * (lam * features.ridge == 0)
         hold, curvature, pull = lam * features.lasso, lam * features.ridge + anchor, pull + anchor * coef
 
@@ -58,11 +65,11 @@ class DenseSolver:
             return problem.on_base(slice(None), coef * features.scale) @ self._loadings @ root
 
         def dual(y: Floats) -> tuple[float, Floats]:
-            left = pull - problem.pulls(self._loadings @ (root @ y))
+            left = pull - problem.pulls(self._loadings @ (root @ y)) if y.any() else pull
             target = (left - np.clip(left, -hold, hold)) / curvature
             return float(y @ (y / 2 + start) + target @ (target * curvature) / 2), target
 
-        start, y = reduced(coef), np.zeros(len(root))
+        start, y = eta @ root if self._basis is not problem.base else reduced(coef), np.zeros(len(root))
         value, target = dual(y)
         for _ in range(_MOST_STEPS):
             signs = np.sign(target * hold)
@@ -77,6 +84,16 @@ class DenseSolver:
                 break
         return target
 
+    def _start(self, coef: Floats, lam: float) -> Floats:
+        """On a geometric grid, the parabola through the last three solutions."""
+        if len(self._solved) < 3:
+            return coef
+        (first, a), (second, b), (third, c) = self._solved
+        if not np.allclose([third / second, lam / third], second / first):
+            return coef
+        guess = a - 3 * b + 3 * c
+        return np.where(guess * c > 0, guess, 0)
+
     def solve(self, coef: Floats, lam: float) -> tuple[Floats, float] | None:
         """The minimiser and its log-likelihood, from a nearby `coef`; None if it cannot be reached."""
         problem, features = self._problem, self._problem.features
@@ -85,12 +102,16 @@ class DenseSolver:
         def penalty(coef: Floats) -> float:
             return float(hold @ np.abs(coef) + spring @ coef**2 / 2)
 
+        coef = self._start(coef, lam)
         eta = problem.log_hazard(coef)
         loglik, residuals = problem.likelihood.at(eta)
         for _ in range(_MOST_STEPS):
             pull = problem.pulls(problem.base @ residuals)
             excess = np.abs(pull - spring * coef - hold * np.sign(coef)) - hold * (coef == 0)
-            if (excess <= RELATIVE_TOLERANCE * (hold + spring * np.abs(coef)) + ABSOLUTE_TOLERANCE).all():
+            if (
+                excess <= RELATIVE_TOLERANCE * (hold + spring * np.abs(coef)) + problem.likelihood.tolerance
+            ).all():
+                self._solved.append((lam, coef))
                 return coef, loglik
             least = loglik - penalty(coef) - ROUNDING * (1 + abs(loglik))
             target = self._newton_target(coef, lam, eta, pull)

@@ -15,7 +15,7 @@ from survformula.arrays import Floats, Ints
 from survformula.engine import path_kernel
 from survformula.engine.net_dense import DenseSolver
 from survformula.engine.net_problem import NetProblem
-from survformula.engine.path_kernel import ABSOLUTE_TOLERANCE, RELATIVE_TOLERANCE, Features
+from survformula.engine.path_kernel import RELATIVE_TOLERANCE, Factor, Features
 
 _STEPS_AT_ONCE = 6
 _ALL_IN_THE_SET = 1000
@@ -66,9 +66,13 @@ class _Walker:
         self._coef = np.zeros(len(problem.plus))
         if start is not None:
             self._coef[start.chosen] = start.coef / self._features.scale[start.chosen]
-        self._room = 2 * min(problem.base.shape) + 100
+        self._room = room = min(2 * min(problem.base.shape) + 100, len(self._coef))
+        risks = problem.likelihood.workspace()
+        self._factor = Factor(np.empty((room, room)), np.empty(room, dtype=np.int64), *risks)
+        self._size, self._debt = 0, np.inf
         self._dense: DenseSolver | None = None
-        self._pull = self._pull_of(problem.likelihood.at(problem.log_hazard(self._coef))[1])
+        self.first_loglik, residuals = problem.likelihood.at(problem.log_hazard(self._coef))
+        self._pull = self._pull_of(residuals)
 
     def _pull_of(self, residuals: Floats) -> Floats:
         return np.abs(self._problem.pulls(self._problem.base @ residuals))
@@ -79,9 +83,10 @@ class _Walker:
         if (weight == 0).any():
             members = (weight == 0).nonzero()[0]
             coefs, results = self._descend(members, np.zeros(1))
+            self._forget_factor()
             if len(coefs):
                 self._coef[members], self._pull = coefs[0], self._pull_of(results[0, :-1])
-        pull = np.where(self._pull > ABSOLUTE_TOLERANCE, self._pull, 0)
+        pull = np.where(self._pull > self._problem.likelihood.tolerance, self._pull, 0)
         return float((pull[weight > 0] / weight[weight > 0]).max(initial=0)) / max(alpha, _LEAST_ALPHA)
 
     def _descend(self, members: Ints, lambdas: Floats) -> tuple[Floats, Floats]:
@@ -90,31 +95,38 @@ class _Walker:
         if len(members) < len(self._coef):
             ends = np.concatenate([features.plus[members], features.minus[members], [len(base) - 1]])
             used, ends = np.unique(ends, return_inverse=True)
-            plus, minus = ends[:-1].astype(np.int32).reshape(2, -1)
+            plus, minus = ends[:-1].reshape(2, -1)
             base, features = base[used], Features(plus, minus, *(values[members] for values in features[2:]))
-        coefs, results = (
-            np.zeros((len(lambdas) + 1, len(members))),
-            np.zeros((len(lambdas), base.shape[1] + 1)),
+        coefs = np.zeros((len(lambdas) + 1, len(members)))
+        coefs[0], results = self._coef[members], np.zeros((len(lambdas), base.shape[1] + 1))
+        cases, active = self._problem.likelihood.cases, self._factor.active
+        active[: self._size] = members.searchsorted(active[: self._size])
+        solved, self._size, self._debt = path_kernel.descend(
+            cases, base, features, lambdas, coefs, results, self._factor, self._size, self._debt
         )
-        coefs[0] = self._coef[members]
-        active, cases = (
-            np.empty(min(self._room, len(members)), dtype=np.int64),
-            self._problem.likelihood.cases,
-        )
-        solved = path_kernel.descend(cases, base, features, lambdas, coefs, results, active)
+        active[: self._size] = members[active[: self._size]]
+        if solved < len(lambdas):
+            self._forget_factor()
         return coefs[1 : solved + 1], results[:solved]
+
+    def _forget_factor(self) -> None:
+        """It is valid only for the coefficients at which the kernel left it."""
+        self._size, self._debt = 0, np.inf
 
     def _working_set(self, lam: float, kept: Ints) -> Ints:
         """The non-zero features, those `kept`, and those that are nearest to being pulled from 0."""
         if len(self._coef) <= _ALL_IN_THE_SET:
             return np.arange(len(self._coef))
-        kept = np.union1d(kept, self._coef.nonzero()[0])
-        excess = self._pull - lam * self._features.lasso
-        excess[kept] = -np.inf
+        excess = np.where(self._coef != 0, np.inf, self._pull - lam * self._features.lasso)
+        excess[kept] = np.inf
         # Log-ratios share the rows of the base, so more of them cost little.
-        count = _LEAST_RESERVE + len(kept) * (1 if len(self._coef) < len(self._problem.base) else 4)
-        count = min(count, len(excess))
-        return np.union1d(kept, excess.argpartition(-count)[-count:])
+        count = (
+            _LEAST_RESERVE
+            + len(kept)
+            + np.count_nonzero(self._coef) * (2 if len(self._coef) < len(self._problem.base) else 8)
+        )
+        first = max(len(excess) - int(count), 0)
+        return np.sort(excess.argpartition(first)[first:])
 
     def _solution(self, lam: float, members: Ints, coef: Floats, loglik: float) -> Solution:
         chosen = members[coef != 0]
@@ -122,7 +134,7 @@ class _Walker:
 
     def _sparse_steps(self, lambdas: Floats) -> Iterator[Solution]:
         """At least one solution, unless the active set cannot reach it."""
-        members, passed = np.empty(0, dtype=np.intp), False
+        members, passed, tolerance = np.empty(0, dtype=np.intp), False, self._problem.likelihood.tolerance
         while not passed:
             members = self._working_set(lambdas[0], members)
             coefs, results = self._descend(members, lambdas)
@@ -133,12 +145,10 @@ class _Walker:
             for step, (lam, coef) in enumerate(zip(lambdas, coefs, strict=False)):
                 if gradients is not None:
                     self._pull = np.abs(self._problem.pulls(gradients[step]))
-                    pulled = (
-                        self._pull
-                        > lam * (1 + RELATIVE_TOLERANCE) * self._features.lasso + ABSOLUTE_TOLERANCE
-                    )
+                    pulled = self._pull > lam * (1 + RELATIVE_TOLERANCE) * self._features.lasso + tolerance
                     pulled[members] = False
                     if pulled.any():
+                        self._forget_factor()
                         break
                 self._coef[members], passed = coef, True
                 yield self._solution(lam, members, coef, results[step, -1])
@@ -191,7 +201,9 @@ class Grid:
 def fit_path(problem: NetProblem, grid: Grid, down_to: float = 0.0) -> Path:
     """A given grid is fitted in full. The default one ends where the fit levels off, or passes `down_to`."""
     walker, likelihood = _Walker(problem), problem.likelihood
-    null, top = likelihood.at(np.zeros(problem.rows.n))[0], walker.largest_lambda()
+    null, top = walker.first_loglik, walker.largest_lambda()
+    if not np.isfinite(null):
+        return Path([], np.empty(0), np.inf)
     lambdas = grid.given
     if lambdas is None:
         ratio = grid.ratio or (0.01 if problem.rows.n < len(problem.plus) else 1e-4)
@@ -209,7 +221,7 @@ def fit_path(problem: NetProblem, grid: Grid, down_to: float = 0.0) -> Path:
 
 def solve_at(problem: NetProblem, path: Path, lam: float) -> Solution | None:
     """The minimiser at any lambda, from the nearest step above it; None if it cannot be reached."""
-    start = path.solutions[max(np.count_nonzero(path.lambdas >= lam) - 1, 0)]
+    start = path.solutions[max(int((path.lambdas >= lam).sum()) - 1, 0)]
     if abs(start.lam - lam) <= 1e-12 * lam:
         return start
     found = list(_Walker(problem, start).walk(_bridged(np.array([lam]), start.lam)))

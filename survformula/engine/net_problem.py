@@ -34,8 +34,10 @@ class RowLikelihood:
         deaths = np.bincount(nodes, weight[rows.counted], sets.size)
         ties = np.bincount(nodes) if efron else np.ones(sets.size, dtype=np.int64)
         late = ~opens[sets.first]
+        self.tolerance = path_kernel.ABSOLUTE_TOLERANCE * float(deaths.sum())
+        by_row = sets.first, sets.last, late, weight, weight * rows.counted, offset
         self.cases = Cases(
-            sets.first, sets.last, late, weight, weight * rows.counted, offset, opens[:-1], deaths, ties
+            *by_row, opens[:-1], deaths, ties, 2 * sets.size * bool(late.any()), self.tolerance
         )
 
     @cached_property
@@ -45,25 +47,28 @@ class RowLikelihood:
         log_factorials = np.log(np.arange(1, ties.max() + 1)).cumsum()[ties - 1]
         return -float(deaths @ (np.log(deaths / ties) + log_factorials / ties))
 
-    def _run(self, etas: Floats, columns: Floats) -> tuple[Floats, Floats]:
-        by_row, logliks = np.empty((3, etas.shape[1])), np.empty(len(etas))
-        path_kernel.evaluate(self.cases, np.ascontiguousarray(etas), columns, by_row, logliks)
-        return logliks, by_row[2]
+    def workspace(self) -> tuple[Floats, Floats]:
+        """Room for what the kernel keeps by row and by node."""
+        return np.empty((3, len(self.cases.first))), np.empty((4, len(self.cases.opens)))
+
+    def _run(self, etas: Floats) -> tuple[Floats, Floats, Floats]:
+        (by_row, by_node), logliks = self.workspace(), np.empty(len(etas))
+        path_kernel.evaluate(self.cases, np.ascontiguousarray(etas), by_row, by_node, logliks)
+        return logliks, by_row, by_node
 
     def at(self, eta: Floats) -> tuple[float, Floats]:
         """The log-likelihood, and its gradient by the rows' log-hazards."""
-        logliks, residuals = self._run(eta[None], np.empty((0, len(eta))))
-        return float(logliks[0]), residuals
+        logliks, by_row, _ = self._run(eta[None])
+        return float(logliks[0]), by_row[2]
 
     def deviances(self, etas: Floats) -> Floats:
         """The deviance of each row of `etas`, on the scale of the weights."""
-        logliks = self._run(etas, np.empty((0, etas.shape[1])))[0]
-        return 2 * self.total_weight * (self.saturated - logliks)
+        return 2 * self.total_weight * (self.saturated - self._run(etas)[0])
 
     def information(self, eta: Floats, columns: Floats) -> Floats:
         """The negative Hessian by the coefficients of `columns`, which are given as rows."""
-        bent = np.array(columns, order="C")
-        self._run(eta[None], bent)
+        bent, (_, by_row, by_node) = np.array(columns, order="C"), self._run(eta[None])
+        path_kernel.bend(self.cases, by_row, by_node, bent)
         return columns @ bent.T
 
 
@@ -131,7 +136,7 @@ class NetProblem:
 
     def pulls(self, gradient: Floats) -> Floats:
         """The features' gradient from the base's."""
-        return (gradient[self.plus] - gradient[self.minus]) * self.features.scale
+        return (gradient.take(self.plus) - gradient.take(self.minus)) * self.features.scale
 
     def on_base(self, chosen: Ints | slice, coef: Floats) -> Floats:
         """The base's coefficients that equal those of some unstandardised features."""
@@ -144,6 +149,3 @@ class NetProblem:
         shares = self.on_base(chosen, coef[chosen] * self.features.scale[chosen])
         used = shares.nonzero()[0]
         return shares[used] @ self.base[used] if 4 * len(used) < len(shares) else shares @ self.base
-
-    def __getstate__(self) -> dict[str, object]:
-        return {name: self.__dict__[name] for name in self.__dataclass_fields__}

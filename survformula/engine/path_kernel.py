@@ -3,7 +3,8 @@
 With the signs of the non-zero coefficients known, the objective is smooth. So we keep a Cholesky
 factor of its curvature over them, add a column to it when a zero coefficient is pulled harder than
 its penalty holds, and drop one when a step reaches zero. The gradient is always exact, so the factor
-may be that of an earlier step of the path; it is renewed when slow steps have cost as much as that.
+may be that of an earlier step of the path; it is renewed when its *debt* of slow steps
+has cost as much as that.
 
 A cross-validation evaluates the likelihood some ten thousand times, which on a few hundred rows
 takes microseconds here and far longer through `partial.py`. The two share their risk sets and the
@@ -17,8 +18,8 @@ import numpy as np
 from survformula.arrays import Bools, Floats, Ints
 from survformula.engine.compiled import compiled, subroutine
 
-# The optimality conditions hold to this share of the penalty's slope, plus this much.
-RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE = 1e-6, 1e-10
+# The optimality conditions hold to this share of the penalty's slope, plus this share of the events' weight.
+RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE = 1e-6, 3e-8
 ROUNDING = 1e-12
 _MOST_STEPS, _MOST_HALVINGS = 1000, 30
 _LEAST_PIVOT = 1e-10
@@ -36,6 +37,8 @@ class Cases(NamedTuple):
     opens: Bools  # by node, whether it begins a stratum
     deaths: Floats
     ties: Ints  # by node, the number of Efron's steps
+    tree_size: int  # 0 if no row is late
+    tolerance: float
 
 
 class Features(NamedTuple):
@@ -48,15 +51,23 @@ class Features(NamedTuple):
     ridge: Floats
 
 
+class Factor(NamedTuple):
+    """The Cholesky factor of the curvature over the `active` features, and the risks behind it."""
+
+    upper: Floats
+    active: Ints
+    by_row: Floats
+    by_node: Floats
+
+
 @subroutine
 def _to_nodes(cases: Cases, values: Floats) -> tuple[Floats, Floats]:
     """Each node's sum over its risk set and over its deaths. Late rows use a tree: nothing is subtracted."""
     size = len(cases.opens)
-    sums, own, tree = np.zeros(size), np.zeros(size), np.zeros(2 * size)
+    sums, own, tree = np.zeros(size), np.zeros(size), np.zeros(cases.tree_size)
     for i in range(len(values)):
         low, high = cases.first[i] + size, cases.last[i] + size
-        if cases.death[i] > 0:
-            own[cases.last[i] - 1] += values[i]
+        own[cases.last[i] - 1] += values[i] * (cases.death[i] > 0)
         if cases.late[i]:
             while low < high:
                 tree[low] += values[i] * (low & 1)
@@ -64,12 +75,12 @@ def _to_nodes(cases: Cases, values: Floats) -> tuple[Floats, Floats]:
                 low, high = (low + 1) >> 1, high >> 1
         elif low < high:
             sums[cases.last[i] - 1] += values[i]
-    for k in range(2, 2 * size):
+    for k in range(2, len(tree)):
         tree[k] += tree[k >> 1]
     running = 0.0
     for k in range(size - 1, -1, -1):
         running += sums[k]
-        sums[k] = running + tree[size + k]
+        sums[k] = running + tree[size + k] if len(tree) else running
         if cases.opens[k]:
             running = 0.0
     return sums, own
@@ -79,12 +90,12 @@ def _to_nodes(cases: Cases, values: Floats) -> tuple[Floats, Floats]:
 def _to_rows(cases: Cases, values: Floats, relief: Floats, risk: Floats, out: Floats) -> None:
     """Each row's risk times its sum over its nodes, less the `relief` of the node at which it dies."""
     size = len(values)
-    sums, tree, running = np.zeros(size), np.zeros(2 * size), 0.0
+    sums, tree, running = np.zeros(size), np.zeros(cases.tree_size), 0.0
     for k in range(size):
         running = values[k] + (0.0 if cases.opens[k] else running)
-        sums[k], tree[size + k] = running, values[k]
-    for k in range(size - 1, 0, -1):
-        tree[k] = tree[2 * k] + tree[2 * k + 1]
+        sums[k] = running
+    for k in range(len(tree) - 1, 0, -1):
+        tree[k] = values[k - size] if k >= size else tree[2 * k] + tree[2 * k + 1]
     for i in range(len(out)):
         low, high, total = cases.first[i] + size, cases.last[i] + size, 0.0
         if cases.late[i]:
@@ -93,7 +104,7 @@ def _to_rows(cases: Cases, values: Floats, relief: Floats, risk: Floats, out: Fl
                 low, high = (low + 1) >> 1, high >> 1
         elif low < high:
             total = sums[cases.last[i] - 1]
-        out[i] = risk[i] * (total - (relief[cases.last[i] - 1] if cases.death[i] > 0 else 0.0))
+        out[i] = risk[i] * (total - relief[cases.last[i] - 1] * (cases.death[i] > 0))
 
 
 @subroutine
@@ -113,10 +124,13 @@ def _evaluate(cases: Cases, eta: Floats, by_row: Floats, by_node: Floats) -> flo
         loglik -= cases.deaths[k] * np.log(total)
         each = u_sum = uu = cases.deaths[k] / count
         uf = uuf = uuff = 0.0
+        share, product = own[k] / total, 1.0
         for tie in range(1, count):
             f = tie / count
-            u = 1 / (1 - f * own[k] / total)
-            loglik += each * np.log(u)
+            u = 1 / (1 - f * share)
+            product *= u
+            if tie % 16 == 0 or tie == count - 1:
+                loglik, product = loglik + each * np.log(product), 1.0
             u_sum, uf = u_sum + each * u, uf + each * u * f
             uu, uuf, uuff = uu + each * u * u, uuf + each * u * u * f, uuff + each * u * u * f * f
         by_node[0, k], by_node[1, k], by_node[2, k], by_node[3, k] = total, uu, uuf, uuff
@@ -128,30 +142,32 @@ def _evaluate(cases: Cases, eta: Floats, by_row: Floats, by_node: Floats) -> flo
 
 
 @subroutine
-def _bend(cases: Cases, by_row: Floats, by_node: Floats, column: Floats, out: Floats) -> None:
-    """The negative Hessian by the rows' linear predictors, times a column."""
-    for i in range(len(out)):
-        out[i] = by_row[0, i] * column[i]
-    sums, own = _to_nodes(cases, out)
-    for k in range(len(sums)):
-        mean, own_mean = sums[k] / by_node[0, k], own[k] / by_node[0, k]
-        sums[k] = (by_node[1, k] * mean - by_node[2, k] * own_mean) / by_node[0, k]
-        own[k] = (by_node[2, k] * mean - by_node[3, k] * own_mean) / by_node[0, k]
-    _to_rows(cases, sums, own, by_row[0], out)
-    for i in range(len(out)):
-        out[i] = by_row[1, i] * column[i] - out[i]
+def _bend(cases: Cases, by_row: Floats, by_node: Floats, columns: Floats) -> None:
+    """Multiply each of `columns` by the negative Hessian of the rows' log-hazards, in place."""
+    work = np.empty(columns.shape[1])
+    for j in range(len(columns)):
+        for i in range(len(work)):
+            work[i] = by_row[0, i] * columns[j, i]
+        sums, own = _to_nodes(cases, work)
+        for k in range(len(sums)):
+            mean, own_mean = sums[k] / by_node[0, k], own[k] / by_node[0, k]
+            sums[k] = (by_node[1, k] * mean - by_node[2, k] * own_mean) / by_node[0, k]
+            own[k] = (by_node[2, k] * mean - by_node[3, k] * own_mean) / by_node[0, k]
+        _to_rows(cases, sums, own, by_row[0], work)
+        for i in range(len(work)):
+            columns[j, i] = by_row[1, i] * columns[j, i] - work[i]
 
 
 @compiled
-def evaluate(cases: Cases, etas: Floats, columns: Floats, by_row: Floats, logliks: Floats) -> None:
-    """The log-likelihood of each row of `etas`; the last one's curvature multiplies `columns` in place."""
-    by_node = np.zeros((4, len(cases.opens)))
+def evaluate(cases: Cases, etas: Floats, by_row: Floats, by_node: Floats, logliks: Floats) -> None:
+    """The log-likelihood of each row of `etas`. `by_row` and `by_node` are left at the last one."""
     for j in range(len(etas)):
         logliks[j] = _evaluate(cases, etas[j], by_row, by_node)
-    for j in range(len(columns)):
-        column = np.zeros(etas.shape[1])
-        _add(column, columns[j], 1.0)
-        _bend(cases, by_row, by_node, column, columns[j])
+
+
+@compiled
+def bend(cases: Cases, by_row: Floats, by_node: Floats, columns: Floats) -> None:
+    _bend(cases, by_row, by_node, columns)
 
 
 @subroutine
@@ -199,7 +215,7 @@ def _step(factor: Floats, size: int, active: Ints, slope: Floats, pull: Floats, 
     """Move `coef` to the quadratic model's minimum, dropping what reaches 0; gives the new size."""
     share_left = 1.0
     while size:
-        move = np.zeros(size)
+        move = np.empty(size)
         for a in range(size):
             move[a] = share_left * (pull[active[a]] - slope[active[a]])
         _forward(factor, size, move)
@@ -218,12 +234,6 @@ def _step(factor: Floats, size: int, active: Ints, slope: Floats, pull: Floats, 
         for a in range(blocker, size):
             active[a] = active[a + 1]
     return size
-
-
-@subroutine
-def _column(base: Floats, features: Features, j: int, out: Floats) -> None:
-    _add(out, base[features.plus[j]], features.scale[j])
-    _add(out, base[features.minus[j]], -features.scale[j])
 
 
 @subroutine
@@ -250,7 +260,9 @@ def _penalty(features: Features, coef: Floats) -> float:
 
 
 @subroutine
-def _check(features: Features, lam: float, gradient: Floats, coef: Floats, state: Floats) -> bool:
+def _check(
+    features: Features, lam: float, tolerance: float, gradient: Floats, coef: Floats, state: Floats
+) -> bool:
     """Whether `coef` is optimal. Fills `state`: the smooth part's pull, the lasso's slope, the excess."""
     optimal = True
     for j in range(len(coef)):
@@ -258,7 +270,7 @@ def _check(features: Features, lam: float, gradient: Floats, coef: Floats, state
         pull = (gradient[features.plus[j]] - gradient[features.minus[j]]) * features.scale[j] - spring
         slope = hold if (pull if coef[j] == 0 else coef[j]) > 0 else -hold
         excess = np.abs(pull) - hold if coef[j] == 0 else np.abs(pull - slope)
-        excess -= RELATIVE_TOLERANCE * (hold + np.abs(spring)) + ABSOLUTE_TOLERANCE
+        excess -= RELATIVE_TOLERANCE * (hold + np.abs(spring)) + tolerance
         state[0, j], state[1, j], state[2, j] = pull, slope, excess if coef[j] == 0 else 0.0
         optimal &= excess <= 0
     return optimal
@@ -276,75 +288,94 @@ def _most_pulled(excess: Floats) -> int:
     return found
 
 
+@subroutine
+def _extend(
+    cases: Cases, base: Floats, features: Features, lam: float, factor: Factor, begin: int, end: int
+) -> None:
+    """Bring the active features from `begin` to `end` into the factor."""
+    bent = np.empty((end - begin, base.shape[1]))
+    for a in range(begin, end):
+        j = factor.active[a]
+        for i in range(base.shape[1]):
+            bent[a - begin, i] = (base[features.plus[j], i] - base[features.minus[j], i]) * features.scale[j]
+    _bend(cases, factor.by_row, factor.by_node, bent)
+    by_base, cross = np.dot(bent, base.T), np.empty(end)
+    for a in range(begin, end):
+        row = by_base[a - begin]
+        for b in range(a + 1):
+            j = factor.active[b]
+            cross[b] = (row[features.plus[j]] - row[features.minus[j]]) * features.scale[j]
+        _append(factor.upper, a, cross, cross[a] + lam * features.ridge[factor.active[a]])
+
+
 @compiled
 def descend(
-    cases: Cases, base: Floats, features: Features, lambdas: Floats, coefs: Floats, out: Floats, active: Ints
-) -> int:
-    """Solve for each lambda in turn, and give how many were solved.
+    cases: Cases,
+    base: Floats,
+    features: Features,
+    lambdas: Floats,
+    coefs: Floats,
+    out: Floats,
+    factor: Factor,
+    size: int,
+    debt: float,
+) -> tuple[int, int, float]:
+    """Solve for each lambda in turn; gives how many were solved, and the factor's new `size` and `debt`.
 
     `coefs` holds the start, and then a row for each solution; `out` gets each one's residuals, and then
-    its log-likelihood. It stops early if more coefficients would be non-zero than `active` has room for.
+    its log-likelihood. It stops early if more coefficients would be non-zero than the factor has room for.
     """
-    n, width, room = base.shape[1], coefs.shape[1], len(active)
-    by_row, by_node = np.zeros((3, n)), np.zeros((4, len(cases.opens)))
-    factored_row, factored_node = by_row, by_node
-    factor, state = np.zeros((room, room)), np.zeros((3, width))
-    coef, size, debt = coefs[0], np.int64(0), np.inf
-    loglik = _evaluate(cases, _linear_predictor(base, features, coef), by_row, by_node)
+    n, width, room = base.shape[1], coefs.shape[1], len(factor.active)
+    by_row, by_node, state = np.empty((3, n)), np.empty((4, len(cases.opens))), np.empty((3, width))
+    coef = coefs[0]
+    eta = _linear_predictor(base, features, coef)
+    loglik = _evaluate(cases, eta, by_row, by_node)
     gradient = np.dot(base, by_row[2])
     for done in range(len(lambdas)):
         lam, steps = lambdas[done], 0
-        while not _check(features, lam, gradient, coef, state):
+        while not _check(features, lam, cases.tolerance, gradient, coef, state):
             steps += 1
+            debt += steps > 3
             if steps > _MOST_STEPS:
-                return done
-            debt += steps > 2
-            if debt > 1 + size / 5:
-                size, debt, factored_row, factored_node = 0, 0.0, by_row, by_node
+                return done, size, debt
+            begin = size
+            if debt > size / 4:
+                begin, size, debt = 0, 0, 0.0
+                _evaluate(cases, eta, factor.by_row, factor.by_node)
                 for j in range(width):
-                    if coef[j] != 0 or (state[1, j] == 0 and state[2, j] > 0):
-                        if size == room:
-                            return done
-                        active[size], state[2, j] = j, 0.0
+                    if size < room and (coef[j] != 0 or (state[1, j] == 0 and state[2, j] > 0)):
+                        factor.active[size], state[2, j] = j, 0.0
                         size += 1
-                columns, bent = np.zeros((size, n)), np.zeros((size, n))
-                for a in range(size):
-                    _column(base, features, active[a], columns[a])
-                    _bend(cases, by_row, by_node, columns[a], bent[a])
-                curvature = np.dot(columns, bent.T)
-                for a in range(size):
-                    _append(factor, a, curvature[a], curvature[a, a] + lam * features.ridge[active[a]])
             # At a new lambda many seem pulled that are not, once the others have moved.
-            for _ in range(3 + size // 8 if steps > 1 else 0):
+            for _ in range(3 + size // 24 if steps > 1 else 0):
                 j = _most_pulled(state[2])
-                if j < 0:
+                if size == room or j < 0:
                     break
-                if size == room:
-                    return done
-                column, cross, one_bent = np.zeros(n), np.zeros(size + 1), np.zeros(n)
-                _column(base, features, j, column)
-                _bend(cases, factored_row, factored_node, column, one_bent)
-                active[size], by_base = j, np.dot(base, one_bent)
-                for a in range(size + 1):
-                    k = active[a]
-                    cross[a] = (by_base[features.plus[k]] - by_base[features.minus[k]]) * features.scale[k]
-                _append(factor, size, cross, cross[size] + lam * features.ridge[j])
+                factor.active[size] = j
                 size += 1
-            trial, by_row, by_node = np.zeros(width), np.zeros((3, n)), np.zeros((4, len(cases.opens)))
-            _add(trial, coef, 1.0)
-            size = _step(factor, size, active, state[1], state[0], trial)
+            if size == room < width:
+                return done, size, debt
+            if size > begin:
+                _extend(cases, base, features, lam, factor, begin, size)
+            trial = np.empty(width)
+            for j in range(width):
+                trial[j] = coef[j]
+            size = _step(factor.upper, size, factor.active, state[1], state[0], trial)
             least = loglik - lam * _penalty(features, coef) - ROUNDING * (1 + np.abs(loglik))
             for halvings in range(_MOST_HALVINGS + 1):
-                loglik = _evaluate(cases, _linear_predictor(base, features, trial), by_row, by_node)
+                eta = _linear_predictor(base, features, trial)
+                loglik = _evaluate(cases, eta, by_row, by_node)
                 if least <= loglik - lam * _penalty(features, trial) < np.inf:
                     break
                 if halvings == _MOST_HALVINGS:
-                    return done
+                    return done, size, debt
                 debt = np.inf
                 for j in range(width):
                     trial[j] = (trial[j] + coef[j]) / 2
             coef, gradient = trial, np.dot(base, by_row[2])
-        _add(coefs[done + 1], coef, 1.0)
-        _add(out[done, :n], by_row[2], 1.0)
+        for j in range(width):
+            coefs[done + 1, j] = coef[j]
+        for i in range(n):
+            out[done, i] = by_row[2, i]
         out[done, n] = loglik
-    return len(lambdas)
+    return len(lambdas), size, debt

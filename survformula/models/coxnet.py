@@ -64,7 +64,7 @@ def read_grid(lambda_: Any, nlambda: Any, ratio: Any) -> Grid:
         return Grid(np.unique(read_lambdas(lambda_))[::-1].copy())
     if ratio is not None and not (isinstance(ratio, Real) and 0 < float(ratio) < 1):
         raise ArgumentError(f"lambda_min_ratio={ratio!r} cannot be used. Give a number between 0 and 1.")
-    return Grid(None, whole_number("nlambda", nlambda, 1, MAX_LAMBDAS), ratio)
+    return Grid(None, whole_number("nlambda", nlambda, 1, MAX_LAMBDAS), None if ratio is None else float(ratio))
 
 
 def read_wide_design(request: Request, function: str) -> Design:
@@ -108,7 +108,7 @@ def _require_plain(design: Design) -> None:
 def _term_features(design: Design, number: int) -> tuple[Ints, Ints]:
     """The two columns of the design whose difference is each feature; past the last one stands 0."""
     term, run = design.terms[number], design.slices[number]
-    columns = np.arange(run.start, run.stop, dtype=np.int32)
+    columns = np.arange(run.start, run.stop)
     found = [(place, part) for place, part in enumerate(term.parts) if isinstance(part, LogRatios)]
     if not found:
         return columns, np.full_like(columns, len(design.names))
@@ -290,8 +290,10 @@ def _no_solution(lam: float) -> str:
 
 def fit_net(model: NetModel) -> NetFit:
     path = fit_path(model.problem, model.settings.grid)
+    if path.failed == np.inf:
+        raise DataError("The offset is so large that the hazards overflow. It belongs on the log scale.")
     if path.failed is not None and not path.solutions:
-        raise DataError(_no_solution(path.failed) + " Give larger lambda_, or check any offset.")
+        raise DataError(_no_solution(path.failed) + " Give larger lambda_.")
     if path.failed is not None:
         warn(_no_solution(path.failed) + " The path ends before it.")
     return NetFit(model, path)

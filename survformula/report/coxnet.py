@@ -59,9 +59,21 @@ def validation_document(fit: NetFit, validation: CrossValidation, call: Mapping[
 
 
 def empty_reason(signature: Signature) -> str:
+    reason = f"no log-ratio is selected at lambda = {signature.solution.lam:.4g}"
     if len(signature.solution.chosen):
-        return f"The signature is empty: no taxon's coefficient is above coef_threshold = {signature.threshold:g}."
-    return f"The signature is empty: no log-ratio is selected at lambda = {signature.solution.lam:.4g}."
+        reason = f"no taxon's coefficient is above coef_threshold = {signature.threshold:g}"
+    return f"The signature is empty: {reason}."
+
+
+def _concordance_lines(signature: Signature) -> list[str]:
+    (mean, se), apparent = signature.validation.at(signature.solution.lam), signature.concordance(False)
+    validated = "not known below the path" if np.isnan(mean) else f"{mean:.3f} (se = {se:.3f})"
+    lines = [f"C of the microbial score: apparent {apparent:.3f}, cross-validated {validated}"]
+    if adjusted := ", ".join(term.label for term in signature.adjustment.design.terms):
+        lines.append(
+            f"Adjusted for {adjusted}; with that, the apparent C is {signature.concordance(True):.3f}"
+        )
+    return lines
 
 
 def signature_document(signature: Signature, call: Mapping[str, str]) -> Document:
@@ -72,7 +84,8 @@ def signature_document(signature: Signature, call: Mapping[str, str]) -> Documen
         positive = sum(value > 0 for value in balance.values())
         columns = {"signature": list(balance.values()), "contrast": [contrast[taxon] for taxon in balance]}
         document.add(
-            f"{len(balance)} of {len(term.parts)} taxa ({positive} positive, {len(balance) - positive} negative), "
+            f"{len(balance)} of {len(term.parts)} taxa "
+            f"({positive} positive, {len(balance) - positive} negative), "
             f"from {len(solution.chosen):,} of {len(signature.fit.model.problem.plus):,} log-ratios "
             f"at lambda = {solution.lam:.4g}",
             "",
@@ -80,14 +93,4 @@ def signature_document(signature: Signature, call: Mapping[str, str]) -> Documen
         )
     else:
         document.add(empty_reason(signature))
-    mean, se = signature.validation.at(solution.lam)
-    validated = "not known below the path" if np.isnan(mean) else f"{mean:.3f} (se = {se:.3f})"
-    document.add(
-        "",
-        f"C of the microbial score: apparent {signature.concordance(False):.3f}, cross-validated {validated}",
-    )
-    if adjusted := [one.label for one in signature.adjustment.design.terms]:
-        document.add(
-            f"Adjusted for {', '.join(adjusted)}; with them, the apparent C is {signature.concordance(True):.3f}"
-        )
-    return document.add(*term.notes())
+    return document.add("", *_concordance_lines(signature), *term.notes())

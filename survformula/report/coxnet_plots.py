@@ -42,7 +42,7 @@ def _lambda_axes(ax: "Axes | None", lambdas: Floats, df: Ints, counted: str) -> 
 def plot_path(fit: NetFit, ax: "Axes | None") -> "Axes":
     """The largest standardised coefficients get a colour and a name."""
     path, problem = fit.path, fit.model.problem
-    ax, x, shown = _lambda_axes(ax, path.lambdas, path.df, "coefficients")
+    ax, x, shown = _lambda_axes(style.axes(ax, (8.4, 4.2)), path.lambdas, path.df, "coefficients")
     largest = np.zeros(len(problem.plus))
     for one in path.solutions:
         largest[one.chosen] = np.maximum(
@@ -56,7 +56,7 @@ def plot_path(fit: NetFit, ax: "Axes | None") -> "Axes":
     for j, name in enumerate(fit.model.names_of(drawn[:named])):
         ax.plot(x, lines[:, j], color=style.colour(j), marker="o" * (len(x) == 1), label=style.plain(name))
     if len(drawn):
-        ax.legend(frameon=False, fontsize="small")
+        ax.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
     ax.set_ylabel("Coefficient")
     return ax
 
@@ -108,7 +108,7 @@ def plot_scores(signature: Signature, threshold: float, ax: "Axes | None") -> "A
     for chosen, colour, label in ((~rows.event, _CENSORED, "Censored"), (rows.event, _EVENT, "Event")):
         ax.scatter(rows.stop[chosen], height[chosen], 12, colour, linewidths=0, label=label)
     ax.axhline(
-        np.count_nonzero(score <= threshold), color=style.REFERENCE_COLOUR, linestyle="--", linewidth=0.8
+        float((score <= threshold).sum()), color=style.REFERENCE_COLOUR, linestyle="--", linewidth=0.8
     )
     ax.set(xlabel="Time", yticks=[], ylim=(0, rows.n))
     ax.spines["left"].set_visible(False)
@@ -119,5 +119,6 @@ def plot_scores(signature: Signature, threshold: float, ax: "Axes | None") -> "A
     ticks = np.linspace(0, rows.n - 1, 5).astype(int)
     left.set_yticks(height[ticks], [f"{value:.2f}" for value in score[ticks]])
     left.set(xticks=[], ylabel="Microbial score, by rank")
-    right.set(xticks=[], yticks=[], xlabel="Event")
+    right.set(xticks=[], yticks=[])
+    right.set_title("Event", size="medium")
     return ax
