@@ -19,7 +19,7 @@ from survformula.formula.values import Matrix
 from survformula.models.cox import cox_model
 from survformula.models.curve_model import CurveModel
 from survformula.models.fitted import Fitted, Recipe, estimate, fit
-from survformula.models.gcm import ROUGH, gcm_model
+from survformula.models.gcm import ROUGH, GeneralizedCox, gcm_model
 from survformula.models.model import Model, require_one_event_type
 from survformula.terms.covariate import Covariate
 
@@ -82,7 +82,10 @@ class Search:
             return fit(self.recipe, request, quietly=True)
         if before is not None and before.is_penalised:  # its smoothing needs a converged fit
             return estimate(model, self.recipe)
-        return estimate(model, self.recipe, before and _carried_over(before, model), ROUGH.tolerance)
+        if before and isinstance(model, GeneralizedCox) and isinstance(before.model, GeneralizedCox):
+            model = model.refined_like(before.model)
+        near = None if before is None else _carried_over(before, model)
+        return estimate(model, self.recipe, near, ROUGH.tolerance)
 
     def alone(self, form: Form) -> Fitted:
         return self._rough(replace(self.used, formula=self._formula([form.term, *self.shared])))

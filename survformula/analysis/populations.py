@@ -13,11 +13,19 @@ from survformula.formula.request import Request
 from survformula.formula.resampling import Population, restricted
 from survformula.formula.response import Response
 from survformula.formula.sample import draw_sample
+from survformula.models.clogit import ClogitModel
 from survformula.models.fitted import Fitted
+
+
+def _is_matched(fitted: Fitted) -> bool:
+    """Whether the strata are matched sets, which were sampled whole."""
+    return isinstance(fitted.model, ClogitModel) and bool(fitted.design.formula.strata)
 
 
 def _cluster_column(fitted: Fitted) -> str | None:
     given, nodes = fitted.design.request.cluster, fitted.design.formula.clusters
+    if not nodes and given is None and _is_matched(fitted):
+        return next(iter(fitted.design.formula.strata[0].variables), None)
     if nodes and isinstance(nodes[0], Name):
         return nodes[0].name
     return given if isinstance(given, str) else None
@@ -38,6 +46,8 @@ def _units(cohort: Cohort) -> Ints:
 def _population(fitted: Fitted, request: Request, rows: Ints, cohort: Cohort) -> Population:
     """Copies of a cluster need labels of their own only where it is also a stratum or has a frailty."""
     design, cluster = fitted.design, _cluster_column(fitted)
+    if cohort.cluster is None and cohort.id is None and _is_matched(fitted):
+        cohort = replace(cohort, cluster=cohort.follow_up.strata)
     grouping: list[Node] = list(design.formula.strata)
     if design.grouped_term is not None:
         grouping.append(design.terms[design.grouped_term].parts[0].node)

@@ -78,12 +78,17 @@ def _climb(search: Search, predictor: Predictor, alpha: float) -> Ladder:
     def keep_best(candidates: Iterable[Form]) -> None:
         for form in candidates:
             fitted = search.alone(form)
+            if form.model != "CM" and not fitted.estimate.converged:
+                continue  # its likelihood is no maximum, and tests nothing
             if form.model not in fits or fitted.aic < fits[form.model].aic:
                 forms[form.model], fits[form.model] = form, fitted
 
     keep_best([Form(predictor.label)])
     keep_best(Form(predictor.label, in_time=spline) for spline in search.time_splines)
     keep_best(Form(predictor.label, in_x=spline) for spline in predictor.splines)
+    for degree in range(CUBIC, 0, -1):  # as when one group's follow-up ends before the last knot
+        if "NPH" not in fits and any(degree < spline.size for spline in search.time_splines):
+            keep_best([Form(predictor.label, in_time=Spline(degree))])
     if "NPH" in forms and "NLL" in forms:
         keep_best([replace(forms["NLL"], in_time=forms["NPH"].in_time)])
     aic = {model: fitted.aic for model, fitted in fits.items()}
@@ -144,6 +149,8 @@ def _eliminate(search: Search, forms: list[Form], alpha: float) -> tuple[list[Fo
         smaller = search.together(trial, fitted)
         test = likelihood_ratio(fitted, smaller) if set(after.knots) <= set(before.knots) else None
         kept = smaller.aic <= fitted.aic if test is None else not test.p < alpha
+        if not (fitted.estimate.converged and smaller.estimate.converged):
+            test, kept = None, not fitted.estimate.converged
         steps.append(Step(form.variable, axis, before, after, test, smaller.aic - fitted.aic, kept))
         if kept:
             forms, fitted = trial, smaller

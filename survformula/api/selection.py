@@ -69,7 +69,7 @@ class SelectedEffects(Printable):
 
     @property
     def steps(self) -> pd.DataFrame:
-        """The attempts to shrink a spline, in order; ``p`` is NaN where the AIC decided."""
+        """The attempts to shrink a spline, in order; ``p`` is NaN where no test decided."""
         rows = [
             (
                 s.variable,

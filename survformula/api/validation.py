@@ -104,7 +104,7 @@ def _reselected(repeat: Callable[[Request], Selection], request: Request) -> Fit
 
 def _check_settings(seed: Any, n_jobs: Any, level: float) -> None:
     normal_multiplier(level)
-    if seed is not None and not (isinstance(seed, Integral) and seed >= 0):
+    if seed is not None and not (isinstance(seed, Integral) and int(seed) >= 0):
         raise ArgumentError(f"seed={seed!r} is not a seed. Give a whole number, 0 or more.")
     if n_jobs is not None and not (isinstance(n_jobs, Integral) and n_jobs != 0):
         raise ArgumentError(

@@ -21,6 +21,7 @@ from survformula.engine.risk_sets import FollowUp, Pieces
 POINTS = 12
 _PROBE_ROWS = 200
 _MOST_NEGATIVE = -0.1
+_FEW_ENDS = 40
 _NODES = np.polynomial.legendre.leggauss(POINTS)[0]
 _TO_LEGENDRE = np.linalg.inv(np.polynomial.legendre.legvander(_NODES, POINTS - 1))
 
@@ -64,6 +65,10 @@ class Integrand:
         ]
         return np.concatenate(runs)
 
+    def ends_inside(self, low: float, high: float) -> Floats:
+        """The distinct times within a piece at which rows enter or leave."""
+        return np.unique(np.concatenate([times[(times > low) & (times < high)] for times, _ in self._ends]))
+
     def _staying(self, low: float, high: float) -> tuple[Ints, float]:
         """Some of the rows at risk throughout, and how many rows each stands for."""
         times, rows = self._ends[0]
@@ -99,15 +104,22 @@ class Integrand:
         return tail[0] * decay[0] + tail[1] * decay[1] ** 2
 
 
-def _splits(low: float, high: float) -> list[float]:
-    """A hazard that is infinite at time 0 needs pieces that shrink geometrically towards it."""
-    if low == 0:
+def _splits(low: float, high: float, integrand: Integrand, is_wild: bool) -> list[float]:
+    # However wild a row's hazard becomes after its exit, a cut there keeps it out of the integral.
+    if is_wild and 0 < len(ends := integrand.ends_inside(low, high)) <= _FEW_ENDS:
+        return ends.tolist()
+    if low == 0:  # a hazard that is infinite at time 0 needs pieces that shrink geometrically
         return [high / 4**power for power in (4, 3, 2, 1)]
     return [(low * high) ** 0.5 if 0 < 3 * low < high else (low + high) / 2]
 
 
-def refine(pieces: Pieces, integrand: Integrand, tolerance: float, room: int) -> tuple[Pieces, float]:
-    """Split until no piece's error exceeds `tolerance` or `room` is used up; also give the error before."""
+def refine(
+    pieces: Pieces, integrand: Integrand, tolerance: float, room: int, is_wild: bool
+) -> tuple[Pieces, float]:
+    """Split until no piece's error exceeds `tolerance` or `room` is used up; also give the error before.
+
+    `is_wild` says that the coefficients had not settled, and may go much further.
+    """
     cuts = pieces.cuts
     low, high = cuts[:-1], cuts[1:]
     errors = integrand.errors(low, high)
@@ -117,7 +129,9 @@ def refine(pieces: Pieces, integrand: Integrand, tolerance: float, room: int) ->
     # A margin, since the next fit moves a little.
     while room > 0 and (count := np.count_nonzero(errors > tolerance / 10)):
         worst = np.argsort(-errors)[: min(room, count)]
-        added = np.concatenate([_splits(*piece) for piece in zip(low[worst], high[worst], strict=True)])
+        added = np.concatenate(
+            [_splits(a, b, integrand, is_wild) for a, b in zip(low[worst], high[worst], strict=True)]
+        )
         cuts, room = np.union1d(cuts, added), room - len(added)
         fresh = np.isin(cuts[:-1], added) | np.isin(cuts[1:], added)
         low, high = cuts[:-1][fresh], cuts[1:][fresh]

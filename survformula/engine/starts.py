@@ -51,6 +51,10 @@ class _StuckError(Exception):
     pass
 
 
+def _improves(point: Point, other: Point) -> bool:
+    return bool(other.value <= point.value < np.inf and np.isfinite(point.step[1]))
+
+
 def _climbed(point: Point, tolerance: float = 1e-4) -> Point:
     """As high as Newton's method gets without a struggle."""
     best, setbacks = point, 0
@@ -58,7 +62,7 @@ def _climbed(point: Point, tolerance: float = 1e-4) -> Point:
     def objective(where: Floats) -> Point:
         nonlocal best, setbacks
         trial = point.objective(where)
-        if best.value <= trial.value < np.inf and np.isfinite(trial.step[1]):
+        if _improves(trial, best):
             best = trial
         elif (setbacks := setbacks + (not np.isfinite(trial.value))) > _MOST_SETBACKS:
             raise _StuckError
@@ -139,4 +143,4 @@ def start_near(point: Point, coef: Floats | None, products: Sequence[RankOne]) -
         where[run.by_row], where[run.by_time] = left[:, 0] * sizes[0], right[0]
     with np.errstate(all="ignore"):
         nearby = objective(where * objective.free)
-    return nearby if point.value < nearby.value < np.inf else None
+        return nearby if _improves(nearby, point) else None

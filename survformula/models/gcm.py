@@ -28,6 +28,7 @@ from survformula.models.model import check_robust, require_one_event_type
 
 MAX_PIECES = 5000
 _MOST_STRATA_CUT = 30
+_LAST_EXITS_CUT = 40
 _MOST_ADDED_PIECES = 200
 _MOST_REFITS = 8
 _LARGE_ERROR = 0.05  # in the log-likelihood
@@ -95,13 +96,19 @@ class GeneralizedCox(CurveModel):
 
         return Integrand(rows, baseline, terms)
 
+    def refined_like(self, other: Self) -> Self:
+        """With the cuts that a similar model turned out to need."""
+        if not other.added_pieces:
+            return self
+        pieces = Pieces(np.union1d(self.pieces.cuts, other.pieces.cuts), POINTS)
+        return replace(self, pieces=pieces, added_pieces=pieces.count - self.pieces.count)
+
     def refined(self, estimate: Estimate) -> Self | None:
         # Coefficients that are running away need only be kept from feeding on the integral's errors.
         settled = estimate.converged and not estimate.infinite.any()
         room = (_MOST_ADDED_PIECES - self.added_pieces) * (self.refits < _MOST_REFITS)
-        pieces, error = refine(
-            self.pieces, self._integrand(estimate), self.tolerance if settled else _LARGE_ERROR, room
-        )
+        tolerance = self.tolerance if settled else _LARGE_ERROR
+        pieces, error = refine(self.pieces, self._integrand(estimate), tolerance, room, is_wild=not settled)
         if pieces is not self.pieces:
             added = self.added_pieces + pieces.count - self.pieces.count
             return replace(self, pieces=pieces, added_pieces=added, refits=self.refits + 1)
@@ -128,6 +135,8 @@ def _pieces(
     breaks = [curve.likely_breaks, *(block.breaks(scan) for block in design.blocks)]
     if 1 < len(curve.strata) <= _MOST_STRATA_CUT:
         breaks += stratum_spans(design.episodes.follow_up)
+    if design.rank_ones():  # the search for a product goes furthest astray where few rows are left
+        breaks.append(np.sort(design.episodes.follow_up.stop)[-_LAST_EXITS_CUT:])
     # A term that does not know its kinks gets many pieces to begin with.
     cuts = np.concatenate([scan[::128] if found is None else found for found in breaks])
     cuts = np.append(low, distinct(np.append(cuts[(cuts > low) & (cuts < high)], high)))

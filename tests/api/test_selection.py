@@ -96,6 +96,14 @@ def test_panel_data_get_the_partial_likelihood_and_splines_that_fit(visits, df):
     assert found.tests.query("model == 'NPH'")["df"].tolist() == ([] if df is None else [df])
 
 
+@pytest.mark.parametrize("likelihood", ["full", "partial"])
+def test_a_group_whose_follow_up_ends_early_is_still_tested(likelihood):
+    veteran = sf.datasets.load("veteran")
+    found = sf.select_effects("Surv(time, status) ~ celltype", veteran, likelihood=likelihood)
+    assert found.fit.converged
+    assert found.tests["chisq"].item() > 5  # cox_zph() finds 8.9 for one function of time
+
+
 def test_other_terms_stay_as_written():
     formula = "Surv(time, status) ~ scale(age) + ph.ecog + ns(wt.loss) + sex * ph.karno"
     found = sf.select_effects(formula, LUNG, alpha=1e-6)

@@ -82,6 +82,15 @@ def test_a_cluster_drawn_twice_is_two_strata():
     )
 
 
+def test_matched_sets_are_drawn_whole():
+    rats, formula = sf.datasets.load("rats"), "status ~ rx + strata(litter)"
+    found = sf.validate(sf.clogit(formula, rats), 2, seed=1)
+    resample = pd.concat(rats[rats["litter"] == k + 1].assign(litter=i) for i, k in enumerate(drawn(100)))
+    assert_close(
+        found.replicates.loc[0, ("training", "R2")], sf.clogit(formula, resample).summary().nagelkerke
+    )
+
+
 def test_the_callers_arrays_are_resampled_with_the_rows():
     score, weights = VETERAN["karno"].to_numpy(), 1 + VETERAN["age"].to_numpy() % 2
     outside = sf.coxph("Surv(time, status) ~ score", VETERAN, weights=weights)
