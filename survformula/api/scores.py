@@ -8,12 +8,10 @@ import pandas as pd
 
 from survformula.analysis.forecasts import Forecast, forecast
 from survformula.analysis.outcomes import fitted_cohort, new_cohort, with_ids
-from survformula.api.concordance import concordance as concordance
 from survformula.api.concordance import scoring_request
 from survformula.api.fit import fitted_of
 from survformula.api.survfit import survfit
 from survformula.api.validation import survival_of
-from survformula.api.validation import validate as validate
 from survformula.bases.checks import whole_number
 from survformula.errors import warn
 from survformula.report.scores import draw_calibration

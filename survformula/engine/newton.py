@@ -10,6 +10,8 @@ from survformula.arrays import Floats
 
 MOST_ITERATIONS = 60
 _MOST_HALVINGS = 40
+# So many steps in a row, each halved so often, are creeping along the edge of what can be evaluated.
+_CREEPING_STEPS, _CREEPING_HALVINGS = 3, 10
 # R stops after a step that gains this share of the log-likelihood. We ask for that and more.
 _RELATIVE_GAIN = 1e-9
 
@@ -52,7 +54,7 @@ def maximise(
     """Newton's method with step halving, until the next step is within sqrt(tolerance) standard errors."""
     with np.errstate(all="ignore"):
         point = objective(where) if point is None else point
-        promised = np.inf
+        promised, creeping = np.inf, 0
         for iteration in range(MOST_ITERATIONS):
             before, (step, promised) = promised, point.step
             if not np.isfinite(promised):
@@ -63,7 +65,7 @@ def maximise(
                 return Maximum(where, point, iteration, True, step)
             if promised <= tolerance or (settled and promised <= 1e-10):
                 return Maximum(where + step, point, iteration, True)
-            for _ in range(_MOST_HALVINGS):
+            for halvings in range(_MOST_HALVINGS):  # noqa: B007
                 trial = objective(where + step)
                 if value - 1e-11 * max(abs(value), 1) <= trial.value < np.inf and np.isfinite(trial.step[1]):
                     break
@@ -71,4 +73,7 @@ def maximise(
             else:
                 return Maximum(where, point, iteration, False, point.step[0])
             where, point = where + step, trial
+            creeping = creeping + 1 if halvings >= _CREEPING_HALVINGS else 0
+            if creeping == _CREEPING_STEPS:
+                break
         return Maximum(where, point, iteration, False, point.step[0])

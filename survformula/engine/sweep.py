@@ -143,7 +143,10 @@ class _TiledHazard(Hazard):
             hazard += (columns.reshape(hazard.size, -1) @ self._pointwise_coef).reshape(hazard.shape)
         np.exp(hazard, out=hazard)
         if tile.lift is None:
-            hazard *= self._tiling.weights(tile)
+            weights = self._tiling.weights(tile)
+            if not np.isfinite(hazard.sum()):  # a row's hazard may overflow after it has left
+                hazard[weights == 0] = 0
+            hazard *= weights
         return hazard
 
     def _tiles(self) -> Iterator[tuple[Tile, Floats]]:

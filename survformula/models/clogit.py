@@ -20,6 +20,7 @@ from survformula.terms.base import Data
 @dataclass(frozen=True, eq=False)
 class ClogitModel(CoxModel):
     name = "clogit"
+    ratio_of = "odds"
 
     @property
     def is_exact(self) -> bool:

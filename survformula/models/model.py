@@ -45,6 +45,8 @@ class Model(ABC):
     predicts_log_hazard: ClassVar[bool] = False
     # -1 where a higher linear predictor means a later event.
     risk_sign: ClassVar[int] = 1
+    # What the exponential of an effect multiplies.
+    ratio_of: ClassVar[str] = "hazard"
     # Whether survival's count of degrees of freedom by term covers the intercept and the scales too.
     intercept_is_a_term: ClassVar[bool] = False
 

@@ -66,6 +66,7 @@ class SurvregModel(Model):
     name = "survreg"
     shows_ratios = False
     risk_sign = -1
+    ratio_of = "time"
     intercept_is_a_term = True
 
     @property

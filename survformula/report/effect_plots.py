@@ -61,7 +61,7 @@ def _scale(fitted: Fitted, position: int, effect: Effect, at: Any) -> str:
     per_unit = not isinstance(at, pd.DataFrame) and any(
         core.held() or not (core.levels or effect.axes.keys() & core.variables) for core in cores
     )
-    return f"Log {'hazard' if fitted.model.risk_sign > 0 else 'time'} ratio" + " per unit" * per_unit
+    return f"Log {fitted.model.ratio_of} ratio" + " per unit" * per_unit
 
 
 def _observed(fitted: Fitted, effect: Effect, name: str) -> Floats | None:
@@ -129,8 +129,10 @@ def _baseline_curve(effect: Effect, label: str, band: dict[str, Any], origin: fl
 def _baseline_panel(fitted: Fitted, points: dict[str, Any], band: dict[str, Any]) -> Curves:
     """The hazard where the model describes it, else the cumulative hazard; a curve a stratum."""
     model, strata = fitted.model, fitted.design.sample.strata
-    if model.risk_sign < 0:
-        raise ArgumentError(f"{model.name}() describes times, and has no baseline hazard. Name a term.")
+    if model.ratio_of != "hazard":
+        raise ArgumentError(
+            f"{model.name}() gives {model.ratio_of} ratios, and has no baseline hazard. Name a term."
+        )
     for name in points.keys() - ({"time"} if model.has_full_likelihood else set()):
         raise ArgumentError(f"The baseline of {model.name}() has no use for {name}=. Drop it.")
     rows, stepped, curves = model.rows_over_time(), np.isfinite(model.last_time) and not points, []

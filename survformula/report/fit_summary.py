@@ -24,7 +24,8 @@ def _p(p: float, digits: int) -> str:
 
 
 def _test_line(label: str, test: Test) -> str:
-    return f"{label}= {format_number(round(test.statistic, 2), 4)}  on {_rounded(test.df)} df,   p={_p(test.p, 1)}"
+    statistic = format_number(round(test.statistic, 2), 4)
+    return f"{label}= {statistic}  on {_rounded(test.df)} df,   p={_p(test.p, 1)}"
 
 
 def _counts(summary: Summary, indent: str) -> list[str]:

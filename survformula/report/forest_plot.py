@@ -111,7 +111,6 @@ def _ratio_axis(ax: "Axes", log_ratios: Any) -> None:
     ax.xaxis.set(
         major_locator=ticks, minor_locator=NullLocator(), major_formatter=FuncFormatter(lambda x, _: f"{x:g}")
     )
-    ax.set_xlabel("Hazard ratio")
 
 
 def plot_forest(fitted: Fitted, terms: str | Sequence[str] | None, level: float, ax: "Axes | None") -> "Axes":
@@ -131,6 +130,7 @@ def plot_forest(fitted: Fitted, terms: str | Sequence[str] | None, level: float,
     limits = estimates[:, None] + np.outer(errors, [-multiplier, multiplier])
     ax, places = style.axes(ax, (8.0, 0.9 + _ROW_HEIGHT * (len(rows) + 1))), np.arange(len(rows))
     _ratio_axis(ax, np.append(estimates, limits))
+    ax.set_xlabel(f"{fitted.model.ratio_of.capitalize()} ratio")
     ax.vlines(1, -0.5, len(rows), color=style.REFERENCE_COLOUR, linewidth=0.8, linestyle="--")
     ax.hlines(places, *np.exp(limits.clip(-50, 50)).T, color=style.colour(0), linewidth=1.5)
     for chosen, face in ((errors > 0, style.colour(0)), (errors == 0, "white")):
