@@ -15,13 +15,15 @@ from survformula.arrays import Floats, Ints
 from survformula.engine import path_kernel
 from survformula.engine.net_dense import DenseSolver
 from survformula.engine.net_problem import NetProblem
-from survformula.engine.path_kernel import RELATIVE_TOLERANCE, Factor, Features
+from survformula.engine.path_kernel import Factor, Features
 
 _STEPS_AT_ONCE = 6
 _ALL_IN_THE_SET = 1000
 _LEAST_RESERVE = 400
 # Newton's method needs a near start, so a longer stride than this is taken in parts.
 _LONGEST_STRIDE = 0.7
+# Without a penalty, explaining this share of the deviance takes infinite coefficients.
+_PERFECT_FIT = 0.9999
 # glmnet's conventions.
 _LEAST_ALPHA, _LEAST_STEPS, _MOST_EXPLAINED, _LEAST_GAIN = 1e-3, 5, 0.99, 1e-3
 
@@ -66,7 +68,8 @@ class _Walker:
         self._coef = np.zeros(len(problem.plus))
         if start is not None:
             self._coef[start.chosen] = start.coef / self._features.scale[start.chosen]
-        self._room = room = min(2 * min(problem.base.shape) + 100, len(self._coef))
+        # Beyond a few times the data's rank the dense solver is the faster; sooner under a ridge.
+        self._room = room = min(int((2 + 3 * problem.alpha) * min(problem.base.shape)) + 100, len(self._coef))
         risks = problem.likelihood.workspace()
         self._factor = Factor(np.empty((room, room)), np.empty(room, dtype=np.int64), *risks)
         self._size, self._debt = 0, np.inf
@@ -132,24 +135,28 @@ class _Walker:
         chosen = members[coef != 0]
         return Solution(float(lam), chosen, coef[coef != 0] * self._features.scale[chosen], float(loglik))
 
+    def _holds_outside(self, members: Ints, lam: float, gradient: Floats) -> bool:
+        """Whether every feature outside the working set stays at 0."""
+        tolerance, inside = (
+            self._problem.likelihood.tolerance,
+            Features(*(x[members] for x in self._features)),
+        )
+        pulled = path_kernel.count_pulled(self._features, lam, tolerance, gradient, self._pull)
+        return pulled == path_kernel.count_pulled(inside, lam, tolerance, gradient, np.empty(len(members)))
+
     def _sparse_steps(self, lambdas: Floats) -> Iterator[Solution]:
         """At least one solution, unless the active set cannot reach it."""
-        members, passed, tolerance = np.empty(0, dtype=np.intp), False, self._problem.likelihood.tolerance
+        members, passed = np.empty(0, dtype=np.intp), False
         while not passed:
             members = self._working_set(lambdas[0], members)
             coefs, results = self._descend(members, lambdas)
             if not len(coefs):
                 return
-            screened = len(members) < len(self._coef)
-            gradients = results[:, :-1] @ self._problem.base.T if screened else None
+            gradients = results[:, :-1] @ self._problem.base.T if len(members) < len(self._coef) else None
             for step, (lam, coef) in enumerate(zip(lambdas, coefs, strict=False)):
-                if gradients is not None:
-                    self._pull = np.abs(self._problem.pulls(gradients[step]))
-                    pulled = self._pull > lam * (1 + RELATIVE_TOLERANCE) * self._features.lasso + tolerance
-                    pulled[members] = False
-                    if pulled.any():
-                        self._forget_factor()
-                        break
+                if gradients is not None and not self._holds_outside(members, lam, gradients[step]):
+                    self._forget_factor()
+                    break
                 self._coef[members], passed = coef, True
                 yield self._solution(lam, members, coef, results[step, -1])
 
@@ -212,8 +219,11 @@ def fit_path(problem: NetProblem, grid: Grid, down_to: float = 0.0) -> Path:
     solutions, explained = list[Solution](), list[float]()
     for solution in walker.walk(_bridged(lambdas, top)):
         if solution.lam == lambdas[len(solutions)]:
+            share = (solution.loglik - null) / max(likelihood.saturated - null, 1e-300)
+            if solution.lam == 0 and share > _PERFECT_FIT:
+                break
             solutions.append(solution)
-            explained.append((solution.loglik - null) / max(likelihood.saturated - null, 1e-300))
+            explained.append(share)
             if len(solutions) == len(lambdas) or (grid.given is None and _has_levelled(explained)):
                 return Path(solutions, np.array(explained), None)
     return Path(solutions, np.array(explained), float(lambdas[len(solutions)]))

@@ -23,6 +23,7 @@ RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE = 1e-6, 3e-8
 ROUNDING = 1e-12
 _MOST_STEPS, _MOST_HALVINGS = 1000, 30
 _LEAST_PIVOT = 1e-10
+_CACHED_COLUMNS = 16
 
 
 class Cases(NamedTuple):
@@ -177,27 +178,24 @@ def _add(target: Floats, source: Floats, multiple: float) -> None:
 
 
 @subroutine
-def _forward(factor: Floats, size: int, values: Floats) -> None:
-    """Solve by the transpose of the upper triangular `factor`, in place."""
-    for a in range(size):
-        values[a] /= factor[a, a]
-        _add(values[a + 1 : size], factor[a, a + 1 : size], -values[a])
+def _append(factor: Floats, begin: int, end: int, cross: Floats) -> None:
+    """Extend the factor by some columns. One that adds nothing gets a long step, which zeroes another."""
+    for c in range(begin, end):
+        factor[c, c] = _LEAST_PIVOT * (cross[c - begin, c] + 1e-4)
+    for low in range(begin, end, _CACHED_COLUMNS):
+        high = low + _CACHED_COLUMNS if low + _CACHED_COLUMNS < end else end
+        for a in range(high):
+            if a >= low:
+                left = cross[a - begin, a]
+                factor[a, a] = np.sqrt(left if left > factor[a, a] else factor[a, a])
+            for c in range(low if a < low else a + 1, high):
+                factor[a, c] = cross[c - begin, a] / factor[a, a]
+                _add(cross[c - begin, a + 1 : c + 1], factor[a, a + 1 : c + 1], -factor[a, c])
 
 
 @subroutine
-def _append(factor: Floats, size: int, cross: Floats, diagonal: float) -> None:
-    """Extend the factor by a column. One that adds nothing gets a long step, which zeroes another."""
-    _forward(factor, size, cross)
-    left, least = diagonal, _LEAST_PIVOT * (diagonal + 1e-4)
-    for a in range(size):
-        factor[a, size] = cross[a]
-        left -= cross[a] * cross[a]
-    factor[size, size] = np.sqrt(left if left > least else least)
-
-
-@subroutine
-def _remove(factor: Floats, size: int, place: int) -> None:
-    """Take a column out, and make the factor triangular again by rotations."""
+def _remove(factor: Floats, size: int, place: int, halfway: Floats) -> None:
+    """Take a column out, and make the factor triangular again by rotations, which `halfway` follows."""
     for a in range(size):
         row = factor[a, (place if a <= place else a - 1) : size]
         for b in range(len(row) - 1):
@@ -206,6 +204,10 @@ def _remove(factor: Floats, size: int, place: int) -> None:
         upper, lower = factor[a, a : size - 1], factor[a + 1, a : size - 1]
         length = np.sqrt(upper[0] * upper[0] + lower[0] * lower[0])
         cos, sin = upper[0] / length, lower[0] / length
+        halfway[a], halfway[a + 1] = (
+            cos * halfway[a] + sin * halfway[a + 1],
+            cos * halfway[a + 1] - sin * halfway[a],
+        )
         for b in range(len(upper)):
             upper[b], lower[b] = cos * upper[b] + sin * lower[b], cos * lower[b] - sin * upper[b]
 
@@ -213,26 +215,29 @@ def _remove(factor: Floats, size: int, place: int) -> None:
 @subroutine
 def _step(factor: Floats, size: int, active: Ints, slope: Floats, pull: Floats, coef: Floats) -> int:
     """Move `coef` to the quadratic model's minimum, dropping what reaches 0; gives the new size."""
-    share_left = 1.0
-    while size:
-        move = np.empty(size)
-        for a in range(size):
-            move[a] = share_left * (pull[active[a]] - slope[active[a]])
-        _forward(factor, size, move)
+    halfway, move = np.empty(size), np.empty(size)
+    for a in range(size):
+        halfway[a] = pull[active[a]] - slope[active[a]]
+    for a in range(size):
+        halfway[a] /= factor[a, a]
+        _add(halfway[a + 1 :], factor[a, a + 1 : size], -halfway[a])
+    blocker = size
+    while blocker >= 0:
         reach, blocker = 1.0, -1
         for a in range(size - 1, -1, -1):
-            move[a] = (move[a] - np.dot(factor[a, a + 1 : size], move[a + 1 :])) / factor[a, a]
+            move[a] = (halfway[a] - np.dot(factor[a, a + 1 : size], move[a + 1 : size])) / factor[a, a]
             if move[a] * slope[active[a]] < 0 and -coef[active[a]] / move[a] <= reach:
                 reach, blocker = -coef[active[a]] / move[a], a
         for a in range(size):
-            coef[active[a]] += reach * move[a]
-        if blocker < 0:
-            break
-        coef[active[blocker]], share_left = 0.0, share_left * (1 - reach)
-        _remove(factor, size, blocker)
-        size -= 1
-        for a in range(blocker, size):
-            active[a] = active[a + 1]
+            coef[active[a]] = 0.0 if a == blocker else coef[active[a]] + reach * move[a]
+            halfway[a] *= 1 - reach
+        for a in range(size - 1, -1, -1):
+            if coef[active[a]] * slope[active[a]] <= 0 and move[a] * slope[active[a]] < 0:
+                coef[active[a]] = 0.0
+                _remove(factor, size, a, halfway)
+                size -= 1
+                for b in range(a, size):
+                    active[b] = active[b + 1]
     return size
 
 
@@ -262,9 +267,12 @@ def _penalty(features: Features, coef: Floats) -> float:
 @subroutine
 def _check(
     features: Features, lam: float, tolerance: float, gradient: Floats, coef: Floats, state: Floats
-) -> bool:
-    """Whether `coef` is optimal. Fills `state`: the smooth part's pull, the lasso's slope, the excess."""
-    optimal = True
+) -> tuple[bool, float]:
+    """Whether `coef` is optimal, and by how much at most a non-zero coefficient breaks its condition.
+
+    Fills `state`: the smooth part's pull, the lasso's slope, and the excess of a zero coefficient.
+    """
+    optimal, unsettled = True, 0.0
     for j in range(len(coef)):
         hold, spring = lam * features.lasso[j], lam * features.ridge[j] * coef[j]
         pull = (gradient[features.plus[j]] - gradient[features.minus[j]]) * features.scale[j] - spring
@@ -273,18 +281,35 @@ def _check(
         excess -= RELATIVE_TOLERANCE * (hold + np.abs(spring)) + tolerance
         state[0, j], state[1, j], state[2, j] = pull, slope, excess if coef[j] == 0 else 0.0
         optimal &= excess <= 0
-    return optimal
+        unsettled = excess if coef[j] != 0 and excess > unsettled else unsettled
+    return optimal, unsettled
+
+
+@compiled
+def count_pulled(features: Features, lam: float, tolerance: float, gradient: Floats, pull: Floats) -> int:
+    """How many features are pulled harder than the lasso holds; fills in the size of each `pull`."""
+    count = 0
+    for j in range(len(pull)):
+        pull[j] = np.abs(gradient[features.plus[j]] - gradient[features.minus[j]]) * features.scale[j]
+        count += pull[j] > lam * features.lasso[j] * (1 + RELATIVE_TOLERANCE) + tolerance
+    return count
 
 
 @subroutine
-def _most_pulled(excess: Floats) -> int:
-    """The zero coefficient that most breaks its condition, which is then struck off; -1 if none does."""
-    found, most = -1, 0.0
+def _most_pulled(features: Features, zero_row: int, excess: Floats, least: float) -> int:
+    """The zero coefficient that most breaks its condition, or -1 if none does by over `least`.
+
+    It is struck off with any log-ratio that shares a part, which is probably pulled for the same reason.
+    """
+    found, most = -1, least
     for j in range(len(excess)):
         if excess[j] > most:
             found, most = j, excess[j]
-    if found >= 0:
-        excess[found] = 0.0
+    upper, lower = features.plus[found], features.minus[found]
+    lower = upper if lower == zero_row else lower
+    for j in range(len(excess)):
+        plus, minus = features.plus[j], features.minus[j]
+        excess[j] *= (plus != upper) & (plus != lower) & (minus != upper) & (minus != lower)
     return found
 
 
@@ -299,13 +324,14 @@ def _extend(
         for i in range(base.shape[1]):
             bent[a - begin, i] = (base[features.plus[j], i] - base[features.minus[j], i]) * features.scale[j]
     _bend(cases, factor.by_row, factor.by_node, bent)
-    by_base, cross = np.dot(bent, base.T), np.empty(end)
+    by_base, cross = np.dot(bent, base.T), np.empty((end - begin, end))
     for a in range(begin, end):
         row = by_base[a - begin]
         for b in range(a + 1):
             j = factor.active[b]
-            cross[b] = (row[features.plus[j]] - row[features.minus[j]]) * features.scale[j]
-        _append(factor.upper, a, cross, cross[a] + lam * features.ridge[factor.active[a]])
+            cross[a - begin, b] = (row[features.plus[j]] - row[features.minus[j]]) * features.scale[j]
+        cross[a - begin, a] += lam * features.ridge[factor.active[a]]
+    _append(factor.upper, begin, end, cross)
 
 
 @compiled
@@ -332,23 +358,25 @@ def descend(
     loglik = _evaluate(cases, eta, by_row, by_node)
     gradient = np.dot(base, by_row[2])
     for done in range(len(lambdas)):
-        lam, steps = lambdas[done], 0
-        while not _check(features, lam, cases.tolerance, gradient, coef, state):
-            steps += 1
-            debt += steps > 3
-            if steps > _MOST_STEPS:
+        lam = lambdas[done]
+        for steps in range(_MOST_STEPS + 1):
+            optimal, unsettled = _check(features, lam, cases.tolerance, gradient, coef, state)
+            if optimal:
+                break
+            if steps == _MOST_STEPS:
                 return done, size, debt
+            debt += steps > 2
             begin = size
-            if debt > size / 4:
+            if debt > size / 12 + 2:
                 begin, size, debt = 0, 0, 0.0
                 _evaluate(cases, eta, factor.by_row, factor.by_node)
                 for j in range(width):
                     if size < room and (coef[j] != 0 or (state[1, j] == 0 and state[2, j] > 0)):
                         factor.active[size], state[2, j] = j, 0.0
                         size += 1
-            # At a new lambda many seem pulled that are not, once the others have moved.
-            for _ in range(3 + size // 24 if steps > 1 else 0):
-                j = _most_pulled(state[2])
+            # A smaller excess than the active features' may vanish once they have moved.
+            for _ in range(3 + size // 24):
+                j = _most_pulled(features, len(base) - 1, state[2], unsettled)
                 if size == room or j < 0:
                     break
                 factor.active[size] = j

@@ -64,7 +64,9 @@ def read_grid(lambda_: Any, nlambda: Any, ratio: Any) -> Grid:
         return Grid(np.unique(read_lambdas(lambda_))[::-1].copy())
     if ratio is not None and not (isinstance(ratio, Real) and 0 < float(ratio) < 1):
         raise ArgumentError(f"lambda_min_ratio={ratio!r} cannot be used. Give a number between 0 and 1.")
-    return Grid(None, whole_number("nlambda", nlambda, 1, MAX_LAMBDAS), None if ratio is None else float(ratio))
+    return Grid(
+        None, whole_number("nlambda", nlambda, 1, MAX_LAMBDAS), None if ratio is None else float(ratio)
+    )
 
 
 def read_wide_design(request: Request, function: str) -> Design:

@@ -107,9 +107,7 @@ def plot_scores(signature: Signature, threshold: float, ax: "Axes | None") -> "A
     ax = style.axes(ax, (6.4, 5.2))
     for chosen, colour, label in ((~rows.event, _CENSORED, "Censored"), (rows.event, _EVENT, "Event")):
         ax.scatter(rows.stop[chosen], height[chosen], 12, colour, linewidths=0, label=label)
-    ax.axhline(
-        float((score <= threshold).sum()), color=style.REFERENCE_COLOUR, linestyle="--", linewidth=0.8
-    )
+    ax.axhline(float((score <= threshold).sum()), color=style.REFERENCE_COLOUR, linestyle="--", linewidth=0.8)
     ax.set(xlabel="Time", yticks=[], ylim=(0, rows.n))
     ax.spines["left"].set_visible(False)
     ax.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
