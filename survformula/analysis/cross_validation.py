@@ -11,7 +11,7 @@ from survformula.arrays import Bools, Floats, Ints
 from survformula.bases.checks import whole_number
 from survformula.engine.concordance import concordance
 from survformula.engine.linalg import row_chunks
-from survformula.engine.net_path import Grid, fit_path
+from survformula.engine.net_path import Grid, fit_path, one_blas_thread
 from survformula.engine.net_problem import NetProblem, RowLikelihood
 from survformula.engine.pair_tallies import tie_tolerance
 from survformula.engine.risk_sets import FollowUp
@@ -164,7 +164,8 @@ def cross_validate(fit: NetFit, folds: Ints, measure: str, n_jobs: int | None) -
         raise DataError("Every event lies in one fold, so the others have nothing to fit. Use more events.")
     score = delayed(_score_fold)
     tasks = (score(problem, fold == k, model.settings.grid, lambdas, measure) for k in range(len(numbers)))
-    scores = np.array(Parallel(n_jobs, prefer="threads")(tasks))
+    with one_blas_thread():
+        scores = np.array(Parallel(n_jobs, prefer="threads")(tasks))
     scored = ~np.isnan(scores).any(axis=1)
     if scored.sum() < 2:
         raise DataError(

@@ -6,8 +6,10 @@ pass are kept; the features that fail the others join the set.
 """
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,6 +28,19 @@ _LONGEST_STRIDE = 0.7
 _PERFECT_FIT = 0.9999
 # glmnet's conventions.
 _LEAST_ALPHA, _LEAST_STEPS, _MOST_EXPLAINED, _LEAST_GAIN = 1e-3, 5, 0.99, 1e-3
+
+
+@cache
+def _thread_pools() -> Any:
+    import scipy.linalg  # noqa: F401 - loads the BLAS that numba calls, so that the controller finds it
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """A path makes thousands of small BLAS calls, and on a busy machine each would wait for its threads."""
+    return _thread_pools().limit(limits=1, user_api="blas")
 
 
 class Solution(NamedTuple):

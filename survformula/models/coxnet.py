@@ -17,7 +17,7 @@ from survformula.design.model_terms import ModelTerm, parts_of
 from survformula.design.reading import open_data, read_design, survival_response
 from survformula.engine.blocks import Block, Fixed, column_slices
 from survformula.engine.linalg import row_chunks
-from survformula.engine.net_path import Grid, Path, Solution, fit_path, solve_at
+from survformula.engine.net_path import Grid, Path, Solution, fit_path, one_blas_thread, solve_at
 from survformula.engine.net_problem import NetProblem
 from survformula.errors import ArgumentError, DataError, choose, suggestion, warn
 from survformula.formula.request import Request
@@ -260,7 +260,8 @@ class NetFit:
 
     def at(self, lam: float) -> Solution:
         """The minimiser, whether or not lambda is a step of the path."""
-        solution = solve_at(self.model.problem, self.path, lam)
+        with one_blas_thread():
+            solution = solve_at(self.model.problem, self.path, lam)
         if solution is None:
             raise ArgumentError(_no_solution(lam) + " Give a larger lambda_.")
         return solution
@@ -291,7 +292,8 @@ def _no_solution(lam: float) -> str:
 
 
 def fit_net(model: NetModel) -> NetFit:
-    path = fit_path(model.problem, model.settings.grid)
+    with one_blas_thread():
+        path = fit_path(model.problem, model.settings.grid)
     if path.failed == np.inf:
         raise DataError("The offset is so large that the hazards overflow. It belongs on the log scale.")
     if path.failed is not None and not path.solutions:
