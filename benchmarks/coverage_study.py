@@ -9,7 +9,7 @@ data by coxph and pem. The output is the Markdown of docs/coverage.md's tables.
 
 import argparse
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -57,73 +57,73 @@ def drop1_p(fit):
 
 @dataclass(frozen=True)
 class Study:
-    """`log_hazard(t, data)` is the term's effect, and `truth(data)` its value where `points` asks.
+    """`log_hazard(t, data)` is the term's effect, and `truth` its value where `points` asks.
 
     `tests` are judged on data without the effect, and the test of variation on data with `constant`.
+    A `centred` effect has mean 0 over the rows, which for pem are the split rows.
     """
 
     term: str
     log_hazard: Callable
-    truth: Callable
+    truth: Sequence[float]
     points: dict = field(default_factory=dict)
     tests: dict = field(default_factory=lambda: {"summary": summary_p(0)})
     constant: Callable | None = None
     weight: Callable | None = None
+    centred: bool = False
+    note: str = ""
 
 
 def functional(term):
     beta = 0.8 * COMPONENTS[0] + 2 * COMPONENTS[1]
-    return Study(term, lambda t, d: 0.8 * d.xi1 + 2 * d.xi2, lambda d: beta[4::4], {"at": GRID[4::4]})
+    return Study(term, lambda t, d: 0.8 * d.xi1 + 2 * d.xi2, beta[4::4], {"at": GRID[4::4]})
+
+
+def smooth(curve, note, tests):
+    return Study("s(x)", lambda t, d: curve(d.x), curve(XS), {"at": XS}, tests, centred=True, note=note)
 
 
 STUDIES = {
     "ilr": Study(
         "ilr(a, b, c)",
         lambda t, d: 0.4 * np.log(d.a / np.sqrt(d.b * d.c)) - 0.3 * np.log(d.b / d.c),
-        lambda d: [0.4 * np.sqrt(3 / 2), -0.3 * np.sqrt(2)],
+        [0.4 * np.sqrt(3 / 2), -0.3 * np.sqrt(2)],
     ),
     "tv": Study(
         "tv(x)",
         lambda t, d: fading(t) * d.x,
-        lambda d: fading(TIMES),
+        fading(TIMES),
         {"time": TIMES},
         constant=lambda t, d: 0.5 * d.x,
     ),
     "product": Study(
         "tv(bs(x), df = 2, rank = 1)",
         lambda t, d: fading(t) * bent(d.x),
-        lambda d: np.outer(bent(XS[[0, 2, 5, 7]]), fading(TIMES[::2])).ravel(),
+        np.outer(bent(XS[[0, 2, 5, 7]]), fading(TIMES[::2])).ravel(),
         {"at": XS[[0, 2, 5, 7]], "ref": 0, "time": TIMES[::2]},
         {"summary": summary_p(0), "drop1": drop1_p},
         constant=lambda t, d: 0.5 * bent(d.x),
     ),
-    "ns": Study(
-        "ns(x, df = 4)", lambda t, d: wave(d.x), lambda d: wave(XS), {"at": XS, "ref": 0}, {"drop1": drop1_p}
-    ),
-    "s": Study(
-        "s(x)",
-        lambda t, d: wave(d.x),
-        lambda d: wave(XS) - wave(d.x).mean(),
-        {"at": XS},
-        {"summary": smooth_p},
-    ),
+    "ns": Study("ns(x, df = 4)", lambda t, d: wave(d.x), wave(XS), {"at": XS, "ref": 0}, {"drop1": drop1_p}),
+    "s": smooth(wave, ", nearly straight", {"summary": smooth_p}),
     "fpc": functional("fpc(X, m = 3)"),
     "fpc-aic": functional('fpc(X, m = "aic")'),
     "vc": Study(
         "vc(x, by = w)",
         lambda t, d: (0.2 + 0.3 * d.w**2) * d.x,
-        lambda d: 0.2 + 0.3 * XS**2,
+        0.2 + 0.3 * XS**2,
         {"at": XS},
         constant=lambda t, d: 0.5 * d.x,
     ),
     "cumulative": Study(
         'cumulative(latency(tz), z, tz_var = "tz")',
         lambda t, d: 0,
-        lambda d: weight(TIMES - 0.25),
+        weight(TIMES - 0.25),
         {"at": TIMES - 0.25},
         {"summary": smooth_p},
         weight=weight,
     ),
+    "s-curved": smooth(lambda x: 0.6 * np.cos(2 * x), ", clearly curved", {}),
 }
 
 
@@ -142,6 +142,7 @@ def replicate(name, number, rows, intervals):
     """One draw's outcomes, as (model, measure, point, whether it covered or rejected)."""
     study, rng = STUDIES[name], np.random.default_rng([list(STUDIES).index(name), number])
     people, doses = covariates(rows, rng)
+    cuts = np.linspace(0, END, intervals + 1)
     warnings.simplefilter("ignore", sf.SurvFormulaWarning)
 
     def fits(effect, weight=None):
@@ -156,17 +157,19 @@ def replicate(name, number, rows, intervals):
         )
         formula = f"Surv(time, status) ~ w + {study.term}"
         data = {"data": [drawn, doses], "id": "id"} if study.weight else {"data": drawn}
-        yield "coxph", sf.coxph(formula, **data)
-        yield "pem", sf.pem(formula, **data, cut=np.linspace(0, END, intervals + 1))
+        yield "coxph", sf.coxph(formula, **data), None
+        yield "pem", sf.pem(formula, **data, cut=cuts), cuts.searchsorted(drawn["time"])
 
-    found, truth = [], np.asarray(study.truth(people))
-    for model, fit in fits(study.log_hazard, study.weight):
+    found = []
+    for model, fit, counts in fits(study.log_hazard, study.weight):
+        centre = np.average(study.log_hazard(0, people), weights=counts) if study.centred else 0
+        truth = np.asarray(study.truth) - centre
         each, band = (fit.effect(study.term, **study.points, simultaneous=whole) for whole in (False, True))
         found += [(model, "interval", *one) for one in enumerate(covers(each, truth))]
         found.append((model, "band", 0, covers(band, truth).all()))
-    for model, fit in fits(lambda t, d: 0):
+    for model, fit, _ in fits(lambda t, d: 0) if study.tests else ():
         found += [(model, f"no effect ({test})", 0, p(fit) < 0.05) for test, p in study.tests.items()]
-    for model, fit in fits(study.constant) if study.constant else ():
+    for model, fit, _ in fits(study.constant) if study.constant else ():
         found.append((model, "does not vary (summary)", 0, summary_p(1)(fit) < 0.05))
     return found
 
@@ -179,7 +182,7 @@ def table_rows(name, outcomes):
     """The study's lines in the table of coverage and in that of size."""
     frame = pd.DataFrame(outcomes, columns=["model", "measure", "point", "hit"])
     rates = 100 * frame.groupby(["model", "measure", "point"], sort=False)["hit"].mean().unstack("model")
-    label, points = f"`{STUDIES[name].term}`", rates.loc["interval"]
+    label, points = f"`{STUDIES[name].term}`{STUDIES[name].note}", rates.loc["interval"]
     cells = [
         f"{points[model].mean():.1f} | {points[model].min():.1f} | {rates.loc['band', model].item():.1f}"
         for model in ("coxph", "pem")
