@@ -139,7 +139,9 @@ def test_it_runs_unchanged_on_a_dask_cluster():
     from dask.distributed import Client
 
     fit = sf.coxph(FORMULA, VETERAN)
-    cluster = Client(processes=False, n_workers=1, threads_per_worker=2, dashboard_address=None)
+    # Without a host, Dask looks for its own address by the route to a public one.
+    pages = {"dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
+    cluster = Client(processes=False, protocol="tcp", host="127.0.0.1", **pages)
     with cluster, joblib.parallel_config(backend="dask"):
         found = sf.validate(fit, 6, 100, seed=1, n_jobs=-1)
     assert_close(found.replicates, sf.validate(fit, 6, 100, seed=1).replicates, rtol=1e-12)
