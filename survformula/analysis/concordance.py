@@ -33,6 +33,7 @@ def fit_concordance(
     timewt: str = "n",
     ymax: float | None = None,
     with_se: bool = True,
+    with_counts: bool = True,
 ) -> Concordance:
     """Pairs are compared within strata, by their hazards at the earlier one's event."""
     design, model = fitted.design, fitted.model
@@ -50,7 +51,13 @@ def fit_concordance(
         rows, known, cluster = cohort.follow_up, cohort.known, cohort.cluster
         hazard = RelativeHazard(fitted, cohort.rows.blocks, row_offsets(fitted, cohort.rows), centred=False)
     options: dict[str, Any] = {"start": rows.start, "strata": rows.strata, "weights": rows.weights}
-    options |= {"cluster": cluster, "timewt": timewt, "ymax": ymax, "with_se": with_se}
+    options |= {
+        "cluster": cluster,
+        "timewt": timewt,
+        "ymax": ymax,
+        "with_se": with_se,
+        "with_counts": with_counts,
+    }
     if not hazard.varying:
         risk = hazard.fixed if known is None else hazard.fixed[known]
         return concordance(model.risk_sign * risk, rows.stop, rows.event, **options)

@@ -1,7 +1,6 @@
 """The numbers of a fit's summary."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from survformula.analysis.inference import Test, chi_square_p, normal_p
 from survformula.analysis.smooth_tests import random_effect_test, smooth_test
 from survformula.analysis.term_tests import term_tests
 from survformula.arrays import Floats, Ints
+from survformula.caching import cached_property
 from survformula.engine.linalg import chi_square, invert, invert_free
 from survformula.engine.penalties import Penalty
 from survformula.models.fitted import Fitted
@@ -23,6 +23,8 @@ class NumberTable:
 
 
 def _table(columns: list[str], rows: dict[str, list[float]]) -> NumberTable:
+    if not rows:
+        return NumberTable([], columns, np.empty((0, len(columns))))
     return NumberTable(
         list(rows), columns, np.array(list(rows.values()), dtype=float).reshape(-1, len(columns))
     )
@@ -59,7 +61,8 @@ class Summary:
         return shown.nonzero()[0]
 
     def _names(self, chosen: Ints) -> list[str]:
-        return [self.model.names[j] for j in chosen.tolist()]
+        names = self.model.names
+        return [names[j] for j in chosen.tolist()]
 
     def wald_table(self, chosen: Ints, ratios: bool = True) -> NumberTable:
         coef, se = self.coef[chosen], self.se[chosen]
@@ -81,7 +84,7 @@ class Summary:
         coef, half = self.coef[self.parametric], multiplier * self.se[self.parametric]
         ends = [f"{side} {f'{level:.4g}'.lstrip('0')}" for side in ("lower", "upper")]
         with np.errstate(over="ignore"):
-            values = np.exp([coef, -coef, coef - half, coef + half]).T
+            values = np.exp(np.array([coef, -coef, coef - half, coef + half])).T
         return NumberTable(self._names(self.parametric), ["exp(coef)", "exp(-coef)", *ends], values)
 
     def penalised_table(self) -> NumberTable:
@@ -193,7 +196,9 @@ class Summary:
             if self.model.profiled
             else self.fitted.likelihood.evaluate(self._null_coef).derivatives
         )
-        statistic = null.gradient @ invert_free(null.information, ~self.estimate.aliased) @ null.gradient
+        statistic = null.gradient.dot(invert_free(null.information, ~self.estimate.aliased)).dot(
+            null.gradient
+        )
         return Test.of(statistic, self.logtest.df)
 
     @cached_property
@@ -214,7 +219,7 @@ class Summary:
         """None where it is not defined, or would cost much more than the fit."""
         if self.fitted.design.sample.response.lower is not None or not is_cheap(self.fitted):
             return None
-        found = fit_concordance(self.fitted)
+        found = fit_concordance(self.fitted, with_counts=False)
         return found.concordance, found.se
 
     @cached_property

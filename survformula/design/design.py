@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
-from survformula.arrays import Floats
+from survformula.arrays import Floats, all_true
+from survformula.caching import cached_property
 from survformula.design.episodes import Episodes
 from survformula.design.model_terms import ModelTerm
 from survformula.engine.blocks import Block, RowFactor, column_slices
@@ -35,7 +35,7 @@ class Design:
     def data(self) -> Data:
         return self.fitting.rows.data
 
-    @property
+    @cached_property
     def blocks(self) -> list[Block]:
         return [columns.block for columns in self.columns]
 
@@ -101,11 +101,11 @@ class Design:
         return replace(self, terms=terms, columns=columns)
 
 
+@np.errstate(invalid="ignore", over="ignore")
 def build_columns(terms: Sequence[ModelTerm], rows: Rows) -> list[Columns]:
     built, width = [], 0
     for term in terms:
-        with np.errstate(invalid="ignore", over="ignore"):
-            built.append(term.columns(rows))
+        built.append(term.columns(rows))
         width += built[-1].block.size
         limit_columns(term.parts[-1].node, rows.n, width, rows.data.wide)
     return built
@@ -113,7 +113,7 @@ def build_columns(terms: Sequence[ModelTerm], rows: Rows) -> list[Columns]:
 
 def require_finite(terms: Sequence[ModelTerm], built: Sequence[Columns], rows: Rows) -> None:
     for term, columns in zip(terms, built, strict=True):
-        if isinstance(columns.block, RowFactor) and not np.isfinite(columns.block.values).all():
+        if isinstance(columns.block, RowFactor) and not all_true(np.isfinite(columns.block.values)):
             bad = np.unique(rows.index[~np.isfinite(columns.block.values).all(axis=1)])
             raise term.parts[0].node.error(
                 f"{term.label} is infinite in {len(bad):,} of the rows (first: row "

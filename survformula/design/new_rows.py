@@ -1,13 +1,14 @@
 """Rows to predict for: those that were fitted, or those of new data."""
 
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from survformula.arrays import Floats, Ints
+from survformula.caching import cached_property
 from survformula.design.design import Design, build_columns, require_finite
 from survformula.design.model_terms import parts_of
 from survformula.engine.blocks import Block

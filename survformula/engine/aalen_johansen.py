@@ -12,12 +12,12 @@ So the sum of z'z over clusters, whose corner is the variance, moves by K on bot
 correcting only where a row enters or exits. The cost is O(n log n).
 """
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from survformula.arrays import Bools, Floats, Ints
+from survformula.caching import cached_property
 from survformula.engine.product_limit import inverse
 from survformula.engine.recurrences import move_both_sides, range_products, solve_recurrence
 from survformula.engine.timeline import Runs, Timeline

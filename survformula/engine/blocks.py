@@ -93,6 +93,9 @@ class Fixed(RowFactor):
 
     varies = False
 
+    def centre(self) -> Self:
+        return type(self)(np.add.reduce(self.values, keepdims=True) / len(self.values))
+
     @property
     def size(self) -> int:
         return self.values.shape[1]

@@ -20,7 +20,7 @@ from survformula.engine.timeline import Timeline, dense_codes, running_total
 from survformula.errors import ArgumentError, choose
 
 TIME_WEIGHTS = ("n", "S", "S/G", "n/G2", "I")
-_RANK_FROM_PAIRS = 100_000
+_RANK_FROM_PAIRS = 50_000
 _RANK_FROM_TIED_EVENTS = 32
 _TILE_EVENTS, _TILE_ROWS = 128, 512
 
@@ -56,11 +56,12 @@ def concordance(
     timewt: str = "n",
     ymax: float | None = None,
     with_se: bool = True,
+    with_counts: bool = True,
 ) -> Concordance:
     """R's ``concordance`` of a Cox fit: a higher ``risk`` (a linear predictor) means an earlier event.
 
     ``strata`` and ``cluster`` are codes from 0. Events after ``ymax`` start no pair. Without
-    ``with_se`` the error is NaN.
+    ``with_se`` the error is NaN, and so are the counts of pairs without ``with_counts``.
     """
     pairs = _Pairs(stop, event, start, strata, weights, timewt, ymax)
     own = risk[pairs.events]
@@ -68,7 +69,7 @@ def concordance(
         tally = tally_tile(risk[:, None], pairs.rows, own, pairs.slot, pairs.event_weight)
     else:
         tally = tally_ranks(risk, pairs.rows, pairs.events, pairs.event_weight, with_se)
-    return pairs.summarise(tally, own, cluster, with_se)
+    return pairs.summarise(tally, own, cluster, with_se, with_counts)
 
 
 def varying_concordance(
@@ -83,6 +84,7 @@ def varying_concordance(
     timewt: str = "n",
     ymax: float | None = None,
     with_se: bool = True,
+    with_counts: bool = True,
 ) -> Concordance:
     """The concordance when each pair is ranked by its risks at the event's time.
 
@@ -114,7 +116,7 @@ def varying_concordance(
             total.lower[block] += tally.lower
             total.equal[block] += tally.equal
             total.outlived[by_last[chunk]] += tally.outlived
-    return pairs.summarise(total, own, cluster, with_se)
+    return pairs.summarise(total, own, cluster, with_se, with_counts)
 
 
 class _Pairs:
@@ -147,7 +149,9 @@ class _Pairs:
             first = self._slots_before[line.entry]
         else:
             first = (
-                np.zeros_like(line.exit) if strata is None else self._slots_before[line.runs.starts][strata]
+                np.zeros(len(stop), dtype=np.intp)
+                if strata is None
+                else self._slots_before[line.runs.starts][strata]
             )
         self.rows = Rows(first, self._slots_before[1:][line.exit] - counted, weight)
         self.time = line.time[is_slot]
@@ -163,23 +167,25 @@ class _Pairs:
         cell = self._slots_before.searchsorted(slot, side="right") - 1
         return int(self._slots_before[self._runs.ends[self._runs.owner[cell]]])
 
-    def summarise(self, tally: Tally, own: Floats, cluster: Ints | None, with_se: bool) -> Concordance:
+    def summarise(
+        self, tally: Tally, own: Floats, cluster: Ints | None, with_se: bool, with_counts: bool
+    ) -> Concordance:
         """The estimate and counts; the error is the norm of the estimate's derivatives in the log weights."""
         survivors = self._survivors[self.slot]
-        comparable = float(self.event_weight @ survivors)
-        ordered = float(self.event_weight @ (tally.lower + tally.equal / 2))
+        comparable, outliving = float(self.event_weight.dot(survivors)), tally.lower + tally.equal * 0.5
+        ordered = float(self.event_weight.dot(outliving))
         estimate = ordered / comparable if comparable > 0 else np.nan
         se = np.nan
         if with_se and comparable > 0:
             events_before = running_total(self._deaths * self._scale)
             outlived = events_before[self.rows.last] - events_before[self.rows.first]
             influence = self.rows.weight * (tally.outlived - estimate * outlived)
-            influence[self.events] += self.event_weight * (
-                tally.lower + tally.equal / 2 - estimate * survivors
-            )
+            influence[self.events] += self.event_weight * (outliving - estimate * survivors)
             if cluster is not None:
                 influence = np.bincount(cluster, influence)
-            se = float(influence @ influence) ** 0.5 / comparable
+            se = float(influence.dot(influence)) ** 0.5 / comparable
+        if not with_counts:
+            return Concordance(estimate, se, np.nan, np.nan, np.nan, np.nan, np.nan, np.empty((0, 5)))
         counts = self._counts(tally, survivors, own)
         concordant, discordant, tied_x, tied_y, tied_xy = counts.sum(axis=0).tolist()
         return Concordance(estimate, se, concordant, discordant, tied_x, tied_y, tied_xy, counts)

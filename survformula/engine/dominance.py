@@ -2,12 +2,15 @@
 
 import numpy as np
 
-from survformula.arrays import Floats, Ints
+from survformula.arrays import Floats, Ints, all_true
 from survformula.engine.compiled import compiled
 from survformula.engine.timeline import running_total
 
 # Below this many points and queries, arrays finish well before numba would have loaded.
 COMPILED_FROM = 150_000
+_MOST_WORDS = 200_000
+_BIT = np.array([1 << bit for bit in range(64)], dtype=np.uint64)
+_FROM_BIT = ~(_BIT - np.uint64(1))
 
 
 def sums_below(level: Ints, weight: Floats, prefix: Ints, limit: Ints) -> Floats:
@@ -16,8 +19,23 @@ def sums_below(level: Ints, weight: Floats, prefix: Ints, limit: Ints) -> Floats
     Levels and limits are non-negative, and ``prefix`` does not decrease.
     """
     top = int(max(level.max(initial=0), limit.max(initial=0)))
+    if (top + 2) * (len(level) // 64 + 1) <= _MOST_WORDS and all_true(weight == 1):
+        return _by_sets(level, prefix, limit, top)
     method = _by_bits if len(level) + len(prefix) < COMPILED_FROM else _by_tree
     return method(level, weight, prefix, limit, top)
+
+
+def _by_sets(level: Ints, prefix: Ints, limit: Ints, top: int) -> Floats:
+    """Counts, from a table of the set of points below each limit, at 64 points to a word."""
+    width, points = len(level) // 64 + 1, np.arange(len(level))
+    sets = np.zeros((top + 2, width), dtype=np.uint64)
+    np.add.at(sets[1:].ravel(), level * width + (points >> 6), _BIT[points & 63])
+    np.add.accumulate(sets, out=sets)
+    through_word = np.add.accumulate(np.bitwise_count(sets), axis=1, dtype=np.int32)
+    word = limit * width + (prefix >> 6)
+    return (through_word.take(word) - np.bitwise_count(sets.take(word) & _FROM_BIT[prefix & 63])).astype(
+        float
+    )
 
 
 def _by_bits(level: Ints, weight: Floats, prefix: Ints, limit: Ints, top: int) -> Floats:

@@ -8,12 +8,12 @@ That form also supplies the baseline hazard and the residuals, as in R.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from survformula.arrays import Bools, Floats, Ints
+from survformula.caching import cached_property
 from survformula.engine.likelihood import Derivatives, RowCurvature
 from survformula.engine.linalg import row_chunks
 from survformula.engine.partial import PartialEvaluation, PartialLikelihood

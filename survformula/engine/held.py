@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import cast
 
 import numpy as np
 
 from survformula.arrays import Floats
+from survformula.caching import cached_property
 from survformula.engine.likelihood import Derivatives, Evaluation, Likelihood
 from survformula.engine.penalties import Penalty
 from survformula.engine.solve import Problem, solve

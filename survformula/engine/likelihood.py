@@ -2,17 +2,17 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from survformula.arrays import Floats
+from survformula.caching import cached_property
 from survformula.engine.predictor import Predictor
 from survformula.engine.risk_sets import FollowUp
 from survformula.engine.sweep import weighted
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Derivatives:
     """The gradient, the negative Hessian, and the size of the sums behind the latter's diagonal."""
 
@@ -96,11 +96,15 @@ class Events:
         self.row_weights = weighted(rows.counted.astype(float), rows.weights)
         self.weights = self.row_weights[self.rows]
         self.varying = predictor.varying_at(self.rows, times)
-        self._varying_total = self.weights @ self.varying
-        self.total = np.concatenate([self.row_weights @ predictor.fixed, self._varying_total])
+        self.total = self.row_weights @ predictor.fixed
+        if predictor.varies:
+            self.total = np.concatenate([self.total, self.weights @ self.varying])
 
     def loglik(self, fixed_log_hazard: Floats, varying_coef: Floats) -> float:
-        return float(self.row_weights @ fixed_log_hazard + self._varying_total @ varying_coef)
+        fixed = float(self.row_weights.dot(fixed_log_hazard))
+        if not len(varying_coef):
+            return fixed
+        return fixed + float(self.total[self._predictor.n_fixed :].dot(varying_coef))
 
     def columns(self) -> Floats:
         return np.concatenate([self._predictor.fixed[self.rows], self.varying], axis=1)

@@ -1,14 +1,19 @@
 """Dense linear algebra that does not mind how the columns are scaled."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
 
-from survformula.arrays import Bools, Floats
+from survformula.arrays import Bools, Floats, all_true
 
 # A column is aliased when less than this share of its mean square is left by the earlier ones.
 ALIAS_TOLERANCE = 5e-12
 _CACHED_CELLS = 1 << 15
+# Up to this size numpy's checks cost more than the factorisation. Beyond it, scipy's LAPACK would
+# start threads that compete with numpy's.
+_SMALL_MATRIX = 60
 
 
 def row_chunks(n: int, width: int, cells: int = _CACHED_CELLS) -> Iterator[slice]:
@@ -20,6 +25,8 @@ def row_chunks(n: int, width: int, cells: int = _CACHED_CELLS) -> Iterator[slice
 def weighted_gram(columns: Floats, weights: Floats) -> Floats:
     """X' diag(w) X, with no temporary the size of X."""
     n, width = columns.shape
+    if width <= 12 and n * width <= _CACHED_CELLS:
+        return (columns.T * weights).dot(columns)
     gram = np.zeros((width, width))
     # X'X is half the work of X'Y, which repays the square roots once the matrix is wide.
     symmetric = width > 12 and n > 0 and weights.min() >= 0
@@ -45,19 +52,29 @@ def _unit_scale(diagonal: Floats) -> Floats:
     return 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1))
 
 
+def _cholesky(matrix: Floats) -> Floats | None:
+    """The lower factor, or None if the matrix is not positive definite."""
+    if 0 < len(matrix) <= _SMALL_MATRIX:
+        factor, failed = dpotrf(matrix, 1)
+        return None if failed else factor
+    try:
+        return np.linalg.cholesky(matrix)
+    except np.linalg.LinAlgError:
+        return None
+
+
 def independent_columns(matrix: Floats, magnitude: Floats, tolerance: float = ALIAS_TOLERANCE) -> Bools:
     """Which columns of a positive semi-definite matrix add something to the earlier ones.
 
     `magnitude` is the size of the sums whose difference made each diagonal entry, so that
     what rounding leaves of a cancelled entry is not taken for information.
     """
+    if (factor := _cholesky(matrix)) is not None:
+        kept = factor.diagonal() ** 2 > tolerance * magnitude
+        if all_true(kept) and min(magnitude.tolist(), default=1) > 0:
+            return kept
     scale = _unit_scale(magnitude)
     scaled = matrix * scale * scale[:, None]
-    try:
-        if (np.linalg.cholesky(scaled).diagonal() ** 2 > tolerance).all():
-            return np.ones(len(matrix), dtype=bool)
-    except np.linalg.LinAlgError:
-        pass
     factor = np.zeros_like(scaled)
     for j in range(len(scaled)):
         left = scaled[j:, j] - factor[j:, :j] @ factor[j, :j]
@@ -71,13 +88,18 @@ def invert(matrix: Floats) -> Floats:
 
     A Newton step by it goes uphill even where the objective is not concave.
     """
+    factor = _cholesky(matrix)
+    if factor is not None and 0 < len(matrix) <= _SMALL_MATRIX:
+        root = dtrtri(factor, 1)[0]
+        return root.T.dot(root)
     scale = _unit_scale(np.abs(matrix.diagonal()))
     scales = scale * scale[:, None]
     scaled = matrix * scales
-    try:
-        np.linalg.cholesky(scaled)
-        inverse = np.linalg.inv(scaled)
-    except np.linalg.LinAlgError:
+    inverse = None
+    if factor is not None:
+        with suppress(np.linalg.LinAlgError):  # singular but for rounding
+            inverse = np.linalg.inv(scaled)
+    if inverse is None:
         values, vectors = np.linalg.eigh(scaled)
         inverse = (vectors / np.maximum(np.abs(values), 1e-14)) @ vectors.T
     return (inverse + inverse.T) * (scales / 2)
@@ -85,7 +107,7 @@ def invert(matrix: Floats) -> Floats:
 
 def invert_free(matrix: Floats, free: Bools) -> Floats:
     """The inverse over the free coefficients, with zeros for the others."""
-    if free.all():
+    if all_true(free):
         return invert(matrix)
     inverse = np.zeros_like(matrix)
     block = np.ix_(free, free)
@@ -96,4 +118,4 @@ def invert_free(matrix: Floats, free: Bools) -> Floats:
 def chi_square(vector: Floats, variance: Floats) -> tuple[float, int]:
     """v' V^-1 v and its degrees of freedom, over the columns in which V is not singular."""
     kept = independent_columns(variance, variance.diagonal())
-    return float(vector @ invert_free(variance, kept) @ vector), int(kept.sum())
+    return float(vector.dot(invert_free(variance, kept)).dot(vector)), int(np.count_nonzero(kept))

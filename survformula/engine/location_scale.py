@@ -6,12 +6,12 @@ stretch give all the others. Rows are sorted by how they are censored, and each 
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
 from survformula.arrays import Floats, Ints
+from survformula.caching import cached_property
 from survformula.engine.distributions import Errors
 from survformula.engine.likelihood import Derivatives, Evaluation, Likelihood, RowCurvature
 from survformula.engine.linalg import independent_columns, weighted_gram

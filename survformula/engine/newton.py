@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import isfinite
 from typing import Generic, Protocol, TypeVar
 
 import numpy as np
@@ -57,7 +58,7 @@ def maximise(
         promised, creeping = np.inf, 0
         for iteration in range(MOST_ITERATIONS):
             before, (step, promised) = promised, point.step
-            if not np.isfinite(promised):
+            if not isfinite(promised):
                 break
             value = point.value
             settled = before <= 2 * _RELATIVE_GAIN * max(abs(value), 1)
@@ -66,13 +67,13 @@ def maximise(
             if promised <= tolerance or (settled and promised <= 1e-10):
                 return Maximum(where + step, point, iteration, True)
             for halvings in range(_MOST_HALVINGS):  # noqa: B007
-                trial = objective(where + step)
-                if value - 1e-11 * max(abs(value), 1) <= trial.value < np.inf and np.isfinite(trial.step[1]):
+                trial = objective(moved := where + step)
+                if value - 1e-11 * max(abs(value), 1) <= trial.value < np.inf and isfinite(trial.step[1]):
                     break
                 step = step / 2
             else:
                 return Maximum(where, point, iteration, False, point.step[0])
-            where, point = where + step, trial
+            where, point = moved, trial
             creeping = creeping + 1 if halvings >= _CREEPING_HALVINGS else 0
             if creeping == _CREEPING_STEPS:
                 break

@@ -7,11 +7,11 @@ diagonal alone, as survival's sparse frailties do, unless `groups.exact`.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from survformula.arrays import Bools, Floats
+from survformula.arrays import Bools, Floats, all_true
+from survformula.caching import cached_property
 from survformula.engine.coordinates import Coordinates
 from survformula.engine.likelihood import Derivatives, Evaluation, Likelihood
 from survformula.engine.linalg import invert, invert_free
@@ -32,6 +32,10 @@ class Objective:
     groups: Groups | None = None
     variance: float = 1.0
 
+    @cached_property
+    def is_penalised(self) -> bool:
+        return bool(np.count_nonzero(self.penalty))
+
     def __call__(self, where: Floats) -> "Point":
         size = self.likelihood.size
         offset = None if self.groups is None else where[size:][self.groups.codes]
@@ -46,7 +50,9 @@ class Point:
     def __init__(self, objective: Objective, where: Floats, evaluation: Evaluation) -> None:
         self.objective, self.where, self.evaluation = objective, where, evaluation
         self.coordinates = where[: objective.likelihood.size]
-        self.value = evaluation.loglik - float(objective.penalty @ self.coordinates**2) / 2
+        self.value = evaluation.loglik
+        if objective.is_penalised:
+            self.value -= float(objective.penalty @ self.coordinates**2) / 2
 
     @cached_property
     def _own(self) -> Derivatives:
@@ -61,9 +67,11 @@ class Point:
         return self._own
 
     def _inverse(self, information: Floats) -> Floats:
-        if not np.isfinite(information).all():
+        if not all_true(np.isfinite(information)):
             return np.full_like(information, np.nan)
-        return invert_free(information + np.diag(self.objective.penalty), self.objective.free)
+        if self.objective.is_penalised:
+            information = information + np.diag(self.objective.penalty)
+        return invert_free(information, self.objective.free)
 
     @cached_property
     def covariance(self) -> Floats:
@@ -71,9 +79,11 @@ class Point:
 
     @cached_property
     def step(self) -> tuple[Floats, float]:
-        gradient = self._own.gradient - self.objective.penalty * self.coordinates
-        step = self.covariance @ gradient
-        return step, float(step @ gradient)
+        gradient = self._own.gradient
+        if self.objective.is_penalised:
+            gradient = gradient - self.objective.penalty * self.coordinates
+        step = self.covariance.dot(gradient)
+        return step, float(step.dot(gradient))
 
     @property
     def log_determinant(self) -> float:

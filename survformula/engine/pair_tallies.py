@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from survformula.arrays import Floats, Ints
+from survformula.arrays import Floats, Ints, all_true, any_true
 from survformula.engine.dominance import sums_below
 from survformula.engine.timeline import running_total
 
@@ -32,7 +32,7 @@ class Tally(NamedTuple):
 
 
 def tie_tolerance(risk: Floats) -> float:
-    return _TIE_TOLERANCE * float(np.abs(risk).max(initial=0))
+    return _TIE_TOLERANCE * max(risk.item(risk.argmax()), -risk.item(risk.argmin())) if len(risk) else 0.0
 
 
 def tally_tile(risk: Floats, rows: Rows, own: Floats, slot: Ints, event_weight: Floats) -> Tally:
@@ -40,21 +40,25 @@ def tally_tile(risk: Floats, rows: Rows, own: Floats, slot: Ints, event_weight: 
     tolerance = tie_tolerance(own)
     lower, equal = risk < own - tolerance, risk <= own + tolerance
     equal ^= lower
-    narrow = slot.astype(np.int32)
-    if len(slot) and rows.last.min() <= slot.max():
-        outlives = narrow < rows.last.astype(np.int32)[:, None]
+    if not len(slot):
+        return Tally(np.zeros(0), np.zeros(0), np.zeros(len(risk)))
+    highest = slot.item(slot.argmax())
+    kind = np.int16 if highest < 32_000 else np.int32  # narrow integers compare faster
+    narrow = slot.astype(kind)
+    if any_true(rows.last <= highest):
+        outlives = narrow < np.minimum(rows.last, highest + 1).astype(kind)[:, None]
         lower &= outlives
         equal &= outlives
-    if len(slot) and rows.first.max() > slot.min():
-        entered = narrow >= rows.first.astype(np.int32)[:, None]
+    if any_true(rows.first > slot.item(slot.argmin())):
+        entered = narrow >= np.minimum(rows.first, highest + 1).astype(kind)[:, None]
         lower &= entered
         equal &= entered
     pairs = lower.astype(float)
-    lower_weight, outlived = rows.weight @ pairs, pairs @ event_weight
-    if not equal.any():
+    lower_weight, outlived = rows.weight.dot(pairs), pairs.dot(event_weight)
+    if not any_true(equal):
         return Tally(lower_weight, np.zeros(len(own)), outlived)
     pairs[:] = equal
-    return Tally(lower_weight, rows.weight @ pairs, outlived + pairs @ event_weight / 2)
+    return Tally(lower_weight, rows.weight.dot(pairs), outlived + pairs.dot(event_weight) / 2)
 
 
 def tally_crowd(risk: Floats, weight: Floats, own: Floats, event_weight: Floats) -> Tally:
@@ -79,13 +83,14 @@ def tally_ranks(risk: Floats, rows: Rows, events: Ints, event_weight: Floats, wi
     is_event = number >= 0
     places = is_event.nonzero()[0]
     number = number[places]
-    is_new = np.diff(risk[order]) > tie_tolerance(risk[events])
+    ordered = risk[order]
+    is_new = ordered[1:] - ordered[:-1] > tie_tolerance(risk[events])
     # For each row, how many rows have a lower risk, and then how many have no higher one.
     prefixes = [np.arange(n)]
-    if not is_new.all():
+    if not all_true(is_new):
         bounds, rank = np.concatenate([[0], is_new.nonzero()[0] + 1, [n]]), running_total(is_new)
         prefixes = [bounds[rank], bounds[rank + 1]]
-    has_first = rows.first.any()
+    has_first = any_true(rows.first)
     first, last, weight = rows.first[order] if has_first else rows.first, rows.last[order], rows.weight[order]
     slot = last[places]
 

@@ -9,15 +9,15 @@ u = 1 / (1 - f D/S); they are kept by node, so ties cost no pass over the column
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from survformula.arrays import Floats, Ints
+from survformula.caching import cached_property
 from survformula.engine.likelihood import Derivatives, Evaluation, Events, Likelihood, RowCurvature
 from survformula.engine.linalg import weighted_gram
-from survformula.engine.range_sums import Scatter
 from survformula.engine.risk_sets import FollowUp
+from survformula.engine.scatter import Scatter
 from survformula.engine.sweep import Integrals, Sweep, weighted
 
 # Log-hazards are shifted to straddle 0, but never to exceed this, so that sums do not overflow.
@@ -51,12 +51,12 @@ class _Ties:
     def __init__(self, events: Events, nodes: Ints, counts: Ints, deaths: Floats, rows: FollowUp) -> None:
         self.nodes = (counts > 1).nonzero()[0]
         chosen = (counts[nodes] > 1).nonzero()[0]
-        self.rows, self.varying = events.rows[chosen], events.varying[chosen]
+        self.rows, self.varying = events.rows[chosen], events.varying.take(chosen, axis=0)
         self.sizes = sizes = counts[self.nodes]
-        self.begins = sizes.cumsum() - sizes
+        self.begins = np.add.accumulate(sizes) - sizes
         self.group = np.arange(len(sizes)).repeat(sizes)
         self.fraction = (np.arange(len(chosen)) - self.begins[self.group]) / sizes[self.group]
-        self.mean_weight = deaths[self.nodes] / sizes
+        self.death_weight = (deaths[self.nodes] / sizes)[self.group]
         self.scatter = Scatter(self.group, self.rows, (len(sizes), rows.n))
         self.weights = None if rows.weights is None else rows.weights[self.rows]
 
@@ -89,8 +89,8 @@ class PartialEvaluation(Evaluation):
         log_hazard = predictor.fixed_log_hazard(coef)
         if offset is not None:
             log_hazard += offset[predictor.order]
-        highest = log_hazard.max()
-        self._shift = max((highest + log_hazard.min()) / 2, highest - _HIGHEST_LOG_HAZARD)
+        highest, lowest = log_hazard.item(log_hazard.argmax()), log_hazard.item(log_hazard.argmin())
+        self._shift = max((highest + lowest) / 2, highest - _HIGHEST_LOG_HAZARD)
         log_hazard -= self._shift
         self._log_hazard, self._varying_coef = log_hazard, varying_coef
         self._hazard = likelihood.sweep.at(log_hazard, varying_coef)
@@ -98,7 +98,7 @@ class PartialEvaluation(Evaluation):
         self._total = self._means[:, 0].copy()
         self._means /= self._total[:, None]
         self.loglik = likelihood.constant + likelihood.events.loglik(log_hazard, varying_coef)
-        self.loglik -= float(likelihood.deaths @ np.log(self._total))
+        self.loglik -= float(likelihood.deaths.dot(np.log(self._total)))
         self._u = self._uu = likelihood.deaths
         if likelihood.ties is not None:
             self._correct_for_ties(likelihood.ties, log_hazard, varying_coef)
@@ -111,25 +111,25 @@ class PartialEvaluation(Evaluation):
         if predictor.varies:
             varying = np.add.reduceat(ties.varying * risk[:, None], ties.begins)
             sums = np.concatenate([sums[:, : 1 + predictor.n_fixed], varying], axis=1)
-        self._death_means = sums / self._total[ties.nodes, None]
-        powers = np.empty((6, len(risk)))
-        u = np.reciprocal(1 - ties.fraction * self._death_means[:, 0].repeat(ties.sizes), out=powers[0])
-        uf = np.multiply(u, ties.fraction, out=powers[1])
-        np.multiply(u, powers[:2], out=powers[2:4])
-        np.multiply(uf, uf, out=powers[4])
-        np.log(u, out=powers[5])
-        by_node = np.add.reduceat(powers, ties.begins, axis=1) * ties.mean_weight
+        self._tied_total = self._total[ties.nodes]
+        self._death_means = sums / self._tied_total[:, None]
+        kept = 1.0 - ties.fraction * self._death_means[:, 0][ties.group]
+        self.loglik -= float(ties.death_weight.dot(np.log(kept)))
+        u, f = ties.death_weight / kept, ties.fraction
+        uu = u / kept
+        uuf = uu * f
+        by_node = np.add.reduceat(np.array([u, u * f, uu, uuf, uuf * f]), ties.begins, axis=1)
         self._u, self._uu = self._u.copy(), self._uu.copy()
-        self._u[ties.nodes], self._uf, self._uu[ties.nodes], self._uuf, self._uuff, logs = by_node
-        self.loglik += float(logs.sum())
+        self._u[ties.nodes], self._uu[ties.nodes] = by_node[0], by_node[2]
+        self._uf, self._uuf, self._uuff = by_node[1], by_node[3], by_node[4]
 
     def _integrate(self, emphasis: Floats | None = None) -> Integrals:
         integrals = self._hazard.integrals(weighted(self._u / self._total, emphasis), self._weights)
         ties = self._likelihood.ties
         if ties is not None:
             # A tied death is at risk for only part of its own node's jump.
-            relief = self._uf / self._total[ties.nodes] * (1 if emphasis is None else emphasis[ties.nodes])
-            spared = self._tied_risk * relief.repeat(ties.sizes)
+            relief = weighted(self._uf / self._tied_total, None if emphasis is None else emphasis[ties.nodes])
+            spared = self._tied_risk * relief[ties.group]
             integrals.expected[ties.rows] -= spared
             if self._predictor.varies:
                 integrals.varying[ties.rows] -= ties.varying * spared[:, None]
@@ -141,21 +141,24 @@ class PartialEvaluation(Evaluation):
         moments = self._hazard.moments(integrals, self._weights)
         information = moments - weighted_gram(self._means, weighted(self._uu, emphasis))
         if ties is not None:
-            scale = 1 if emphasis is None else emphasis[ties.nodes]
-            pull = self._means[ties.nodes] * (self._uuf * scale)[:, None]
-            pull -= self._death_means * (self._uuff * scale / 2)[:, None]
-            cross = pull.T @ self._death_means
+            pull = self._means.take(ties.nodes, axis=0).T * self._uuf - self._death_means.T * (
+                self._uuff * 0.5
+            )
+            cross = (pull if emphasis is None else pull * emphasis[ties.nodes]).dot(self._death_means)
             information += cross + cross.T
         events = likelihood.events
         observed = events.total
         if emphasis is not None:
             observed = (events.weights * emphasis[likelihood.event_nodes]) @ events.columns()
-        arrange = self._predictor.to_design
-        return Derivatives(
-            arrange(observed - moments[0, 1:]),
-            arrange(information[1:, 1:], True),
-            arrange(moments.diagonal()[1:]),
+        gradient, information, magnitude = (
+            observed - moments[0, 1:],
+            information[1:, 1:],
+            moments.diagonal()[1:],
         )
+        if not self._predictor.varies:
+            return Derivatives(gradient, information, magnitude)
+        arrange = self._predictor.to_design
+        return Derivatives(arrange(gradient), arrange(information, True), arrange(magnitude))
 
     def _differentiate(self) -> Derivatives:
         return self._derivatives_with(self._integrate(), None)

@@ -9,11 +9,11 @@ hazard, it adds log(1 - exp(-H)) where an ordinary row adds -H.
 """
 
 import copy
-from functools import cached_property
 
 import numpy as np
 
 from survformula.arrays import Bools, Floats
+from survformula.caching import cached_property
 from survformula.engine.likelihood import Derivatives, Evaluation, Events, Likelihood, RowCurvature
 from survformula.engine.linalg import weighted_gram
 from survformula.engine.risk_sets import FollowUp

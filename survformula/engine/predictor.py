@@ -5,13 +5,15 @@ The sweep sees the coefficients as fixed ones, then products, then pointwise one
 """
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
 from survformula.arrays import Floats, Ints
+from survformula.caching import cached_property
 from survformula.engine.blocks import Block, Fixed, Product, RowFactor, TimeBasis, column_slices, joint_breaks
 from survformula.engine.linalg import row_chunks
+
+_STACKED_CELLS = 1 << 16
 
 
 def _indices(slices: Sequence[slice]) -> list[int]:
@@ -26,10 +28,16 @@ class Predictor:
     Attributes
     ----------
     features
-        A column of ones, the fixed columns, then the row factors of the products.
+        A column of ones, the `fixed` columns, then the `row_factors` of the products. The first two
+        are the `leading` ones.
     row_factor, time_factor
         For each product coefficient, its column among the row factors and in `time_columns`.
     """
+
+    pointwise: Sequence[Block] = ()
+    _bases: Sequence[TimeBasis] = ()
+    row_factor = time_factor = np.empty(0, dtype=np.intp)
+    n_pointwise = n_time_columns = 0
 
     def __init__(
         self, blocks: Sequence[Block], centres: Sequence[Block | None], order: Ints, offset: Floats | None
@@ -39,40 +47,43 @@ class Predictor:
         kinds = [
             0 if isinstance(block, Fixed) else 1 if isinstance(block, Product) else 2 for block in blocks
         ]
-        arranged = sorted(range(len(blocks)), key=kinds.__getitem__)
-        columns = column_slices(block.size for block in blocks)
-        self._from_design = np.array(_indices([columns[j] for j in arranged]), dtype=np.intp)
-        self._to_design = self._from_design.argsort()
-        self.size = len(self._from_design)
-        self.n_fixed = sum(block.size for block in blocks if isinstance(block, Fixed))
-        self.varies = any(kinds)
-        self._varying = [block for block in blocks if not isinstance(block, Fixed)]
-        self.pointwise = [
-            block if centre is None else block.minus(centre)
-            for block, centre, kind in zip(blocks, centres, kinds, strict=True)
-            if kind == 2
-        ]
-        self.n_pointwise = sum(block.size for block in self.pointwise)
-        self.features = self._stack([(blocks[j], centres[j]) for j in arranged if kinds[j] < 2])
-        self._index_products([block for block in blocks if isinstance(block, Product)])
+        self._sizes, self.varies = [block.size for block in blocks], any(kinds)
+        self._arranged = sorted(range(len(blocks)), key=kinds.__getitem__)
+        self._varying = [block for block, kind in zip(blocks, kinds, strict=True) if kind]
+        self.size = sum(self._sizes)
+        self.n_fixed = self.size - sum([block.size for block in self._varying])
+        self.features = self._stack([(blocks[j], centres[j]) for j in self._arranged if kinds[j] < 2])
+        self.leading = self.features[:, : 1 + self.n_fixed]
+        self.fixed, self.row_factors = self.leading[:, 1:], self.features[:, 1 + self.n_fixed :]
+        if self.varies:
+            self.pointwise = [
+                block if centre is None else block.minus(centre)
+                for block, centre, kind in zip(blocks, centres, kinds, strict=True)
+                if kind == 2
+            ]
+            self.n_pointwise = sum(block.size for block in self.pointwise)
+            self._index_products([block for block in blocks if isinstance(block, Product)])
 
     def _stack(self, centred: list[tuple[Block, Block | None]]) -> Floats:
-        parts, shifts = [], [np.zeros(1)]
+        parts, shifts = [np.ones((self.n, 1))], [np.zeros((1, 1))]
         for block, centre in centred:
             assert isinstance(block, RowFactor)
             parts.append(block.values)
-            shifts.append(centre.values[0] if isinstance(centre, RowFactor) else np.zeros(parts[-1].shape[1]))
-        shift = np.concatenate(shifts)
-        features = np.empty((self.n, len(shift)))
-        for chunk in row_chunks(self.n, len(shift), max(1 << 16, 512 * len(shift))):
-            ones = np.ones((chunk.stop - chunk.start, 1))
-            stacked = np.concatenate([ones, *(part[chunk] for part in parts)], axis=1)
+            shifts.append(
+                centre.values[:1] if isinstance(centre, RowFactor) else np.zeros((1, parts[-1].shape[1]))
+            )
+        shift = np.concatenate(shifts, axis=1)
+        if self.n * shift.size <= _STACKED_CELLS:
+            return (np.concatenate(parts, axis=1) - shift).take(self.order, axis=0)
+        features = np.empty((self.n, shift.size))
+        for chunk in row_chunks(self.n, shift.size, max(_STACKED_CELLS, 512 * shift.size)):
+            stacked = np.concatenate([part[chunk] for part in parts], axis=1)
             stacked -= shift
             features[self.position[chunk]] = stacked
         return features
 
     def _index_products(self, products: list[Product]) -> None:
-        self._bases: list[TimeBasis] = list({id(block.basis): block.basis for block in products}.values())
+        self._bases = list({id(block.basis): block.basis for block in products}.values())
         time_slices = column_slices(basis.size for basis in self._bases)
         by_basis = {id(basis): run for basis, run in zip(self._bases, time_slices, strict=True)}
         row_slices = column_slices(block.values.shape[1] for block in products)
@@ -92,16 +103,17 @@ class Predictor:
         position[self.order] = np.arange(self.n)
         return position
 
-    @property
-    def fixed(self) -> Floats:
-        return self.features[:, 1 : 1 + self.n_fixed]
+    @cached_property
+    def _from_design(self) -> Ints:
+        columns = column_slices(self._sizes)
+        return np.array(_indices([columns[j] for j in self._arranged]), dtype=np.intp)
 
-    @property
-    def row_factors(self) -> Floats:
-        return self.features[:, 1 + self.n_fixed :]
+    @cached_property
+    def _to_design(self) -> Ints:
+        return self._from_design.argsort()
 
     def from_design(self, coef: Floats) -> Floats:
-        return coef[self._from_design]
+        return coef[self._from_design] if self.varies else coef
 
     def to_design(self, values: Floats, square: bool = False) -> Floats:
         """Put the last axis, or both axes of a square matrix, in the design's order."""

@@ -9,11 +9,11 @@ errors, and so which pieces to split.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from survformula.arrays import Floats, Ints
+from survformula.caching import cached_property
 from survformula.engine.linalg import row_chunks
 from survformula.engine.poisson import PoissonEvaluation, PoissonLikelihood
 from survformula.engine.risk_sets import FollowUp, Pieces

@@ -7,14 +7,14 @@ when strata are many and small, each range is cut in two at a multiple of a powe
 halves are running sums within blocks of that size.
 """
 
-import copy
-from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
-from survformula.arrays import Floats, Ints
+from survformula.arrays import Bools, Floats, Ints
+from survformula.caching import cached_property
 from survformula.engine.risk_sets import RiskSets
+from survformula.engine.scatter import Scatter
 
 # Subtraction is trusted while a risk set keeps this share of all that was added to reach it.
 _LEAST_SHARE_KEPT = 1e-6
@@ -22,69 +22,52 @@ _ROWS_WORTH_A_LOOP = 40
 _RUN_LENGTH = 2048
 
 
-class Scatter:
-    """A fixed sparse matrix of slots by rows, whose columns are rescaled at each use."""
-
-    def __init__(self, slots: Ints, rows: Ints, shape: tuple[int, int], values: Floats | None = None) -> None:
-        from scipy.sparse import coo_array
-
-        self._rows, self._values = rows, values
-        self._matrix = coo_array(
-            (np.ones(len(rows)) if values is None else values, (slots, rows)), shape=shape
-        )
-
-    def add_up(self, columns: Floats, scale: Floats) -> Floats:
-        """The sum in each slot of its rows of `columns`, times a `scale` for each row."""
-        return self.add_entries(columns, scale[self._rows])
-
-    def add_entries(self, columns: Floats, scale: Floats) -> Floats:
-        """The same with a `scale` for each entry of the matrix."""
-        matrix = copy.copy(self._matrix)
-        matrix.data = scale if self._values is None else scale * self._values
-        return (matrix @ columns).reshape(matrix.shape[0], *columns.shape[1:])
-
-    @cached_property
-    def _transposed(self) -> Floats:
-        return self._matrix.T
-
-    def hand_out(self, columns: Floats) -> Floats:
-        """For each row, the sum of its slots' `columns`."""
-        return (self._transposed @ columns).reshape(self._matrix.shape[1], columns.shape[1])
-
-
 def sum_by_group(codes: Ints, columns: Floats, count: int | None = None) -> Floats:
     """The sum of each group's rows, for groups numbered from 0."""
-    scatter = Scatter(codes, np.arange(len(codes)), (count or int(codes.max()) + 1, len(codes)))
-    return scatter.add_entries(columns, np.ones(len(codes)))
+    return Scatter(codes, None, (count or int(codes.max()) + 1, len(codes))).add_entries(columns)
 
 
 def _running(values: Floats, bounds: list[int]) -> None:
     """Running sums within each segment, in place, in runs short enough to stay in the cache."""
+    if len(bounds) == 2 and bounds[1] <= _RUN_LENGTH:
+        np.add.accumulate(values, out=values)
+        return
     for begin, end in pairwise(bounds):
         for low in range(begin, end, _RUN_LENGTH):
             run = values[max(low - 1, begin) : min(low + _RUN_LENGTH, end)]
             np.add.accumulate(run, axis=0, out=run)
 
 
+def _late_entries(sets: RiskSets, has_range: Bools) -> Ints:
+    """The rows whose range begins after their stratum's first node."""
+    late = sets.first.nonzero()[0]
+    if not len(late):
+        return late
+    late = late[has_range[late]]
+    return late[sets.strata[sets.first[late]] == sets.strata[sets.first[late] - 1]]
+
+
 class _BySubtraction:
     def __init__(self, sets: RiskSets) -> None:
         self._sets = sets
         self._forward = sets.stratum_bounds.tolist()
-        self._backward = (sets.size - sets.stratum_bounds[::-1]).tolist()
-        rows = (sets.last > sets.first).nonzero()[0]
-        begins = np.zeros(sets.size, dtype=bool)
-        begins[sets.stratum_bounds[:-1]] = True
-        self._rows, self._late = rows, rows[~begins[sets.first[rows]]]
+        self._backward = [sets.size - bound for bound in reversed(self._forward)]
         # Slot `size` stays 0, for rows with no range and entries at the very beginning.
-        self._leave = np.full(len(sets.last), sets.size)
-        self._leave[rows] = sets.last[rows] - 1
-        slots, signs = self._leave[rows], None
-        if len(self._late):
-            self._enter = np.full(len(sets.last), sets.size)
-            self._enter[self._late] = sets.first[self._late] - 1
-            signs = np.repeat([1.0, -1.0], [len(rows), len(self._late)])
-            slots, rows = np.concatenate([slots, self._enter[self._late]]), np.concatenate([rows, self._late])
-        self._scatter = Scatter(slots, rows, (sets.size, len(sets.last)), signs)
+        has_range, shape = sets.last > sets.first, (sets.size + 1, len(sets.last))
+        self._leave = np.where(has_range, sets.last - 1, sets.size)
+        self._late = _late_entries(sets, has_range)
+        if not len(self._late):
+            self._scatter = Scatter(self._leave, None, shape)
+            return
+        self._enter = np.full(shape[1], sets.size)
+        self._enter[self._late] = sets.first[self._late] - 1
+        rows = has_range.nonzero()[0]
+        self._scatter = Scatter(
+            np.concatenate([self._leave[rows], self._enter[self._late]]),
+            np.concatenate([rows, self._late]),
+            shape,
+            np.repeat([1.0, -1.0], [len(rows), len(self._late)]),
+        )
 
     def _added_and_removed(self, risk: Floats | None) -> tuple[Floats, Floats]:
         size = self._sets.size
@@ -104,7 +87,7 @@ class _BySubtraction:
         return bool((self._empty | (added - removed >= _LEAST_SHARE_KEPT * added)).all())
 
     def to_nodes(self, columns: Floats, scale: Floats) -> Floats:
-        sums = self._scatter.add_up(columns, scale)
+        sums = self._scatter.add_up(columns, scale)[:-1]
         _running(sums[::-1], self._backward)
         if len(self._late):
             sums[self._empty] = 0
@@ -113,7 +96,7 @@ class _BySubtraction:
     def to_rows(self, columns: Floats) -> Floats:
         sums = np.zeros((len(columns) + 1, columns.shape[1]))
         sums[:-1] = columns
-        _running(sums, self._forward)
+        _running(sums[:-1], self._forward)
         total = sums.take(self._leave, axis=0)
         if len(self._late):
             total -= sums.take(self._enter, axis=0)

@@ -7,11 +7,11 @@ inside an interval also has an *edge*: its own weights on that interval's nodes.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from survformula.arrays import Bools, Floats, Ints
+from survformula.caching import cached_property
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,10 +38,14 @@ class FollowUp:
         return self.event if self.weights is None else self.event & (self.weights > 0)
 
     def take(self, rows: Ints | slice) -> "FollowUp":
-        start, strata, weights = (
-            None if values is None else values[rows] for values in (self.start, self.strata, self.weights)
+        start, strata, weights = self.start, self.strata, self.weights
+        return FollowUp(
+            None if start is None else start[rows],
+            self.stop[rows],
+            self.event[rows],
+            None if strata is None else strata[rows],
+            None if weights is None else weights[rows],
         )
-        return FollowUp(start, self.stop[rows], self.event[rows], strata, weights)
 
     def sorted(self) -> tuple["FollowUp", Ints]:
         """The rows by stratum, then stop time, and their positions before."""
@@ -82,20 +86,22 @@ class RiskSets:
     @cached_property
     def stratum_bounds(self) -> Ints:
         """Where each stratum's nodes begin, and the last one's end."""
+        if not self.size or self.strata[0] == self.strata[-1]:
+            return np.array([0, self.size])
         return np.concatenate([[0], (self.strata[1:] != self.strata[:-1]).nonzero()[0] + 1, [self.size]])
 
 
 def at_event_times(rows: FollowUp) -> RiskSets:
     """The risk sets of a partial likelihood, for sorted rows. An event's node is `last - 1`."""
     strata = rows.stratum_codes
-    fresh = np.ones(rows.n, dtype=bool)
-    fresh[1:] = rows.stop[1:] != rows.stop[:-1]
+    fresh = np.empty(rows.n, dtype=bool)
+    fresh[:1], fresh[1:] = True, rows.stop[1:] != rows.stop[:-1]
     if rows.strata is not None:
         fresh[1:] |= strata[1:] != strata[:-1]
     begins = fresh.nonzero()[0]
-    is_node = np.logical_or.reduceat(rows.counted, begins)
-    times, node_strata = rows.stop[begins[is_node]], strata[begins[is_node]]
-    last = is_node.cumsum()[fresh.cumsum() - 1]
+    node_rows = begins[np.logical_or.reduceat(rows.counted, begins)]
+    times, node_strata = rows.stop[node_rows], strata[node_rows]
+    last = np.add.accumulate(np.bincount(node_rows, minlength=rows.n))
     if rows.start is None:
         first = strata if rows.strata is None else node_strata.searchsorted(strata)
     else:

@@ -9,11 +9,11 @@ the end is a stationary point of the exact Laplace approximation, for any likeli
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from survformula.arrays import Floats
+from survformula.caching import cached_property
 from survformula.engine.linalg import invert
 from survformula.engine.newton import Maximum, maximise
 from survformula.engine.objective import Point

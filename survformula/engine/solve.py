@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import isfinite
 
 import numpy as np
 
-from survformula.arrays import Bools, Floats
+from survformula.arrays import Bools, Floats, all_true
 from survformula.engine.coordinates import Coordinates, RankOne
 from survformula.engine.frailty import fit_with_groups
 from survformula.engine.likelihood import Derivatives, Evaluation, Likelihood
@@ -19,7 +20,7 @@ from survformula.engine.starts import best_product, start_near
 from survformula.errors import DataError
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Problem:
     """`group_events` is the weighted count of events in each of the `groups`; `near` guesses the solution."""
 
@@ -89,20 +90,22 @@ def _first_point(problem: Problem) -> tuple[Point, Smoothing | None]:
     where, penalty, basis, smoothing = likelihood.start(), np.zeros(likelihood.size), None, None
     evaluation = likelihood.evaluate(where)
     derivatives = evaluation.derivatives
-    if not (np.isfinite(evaluation.loglik) and np.isfinite(derivatives.information).all()):
+    if not (isfinite(evaluation.loglik) and all_true(np.isfinite(derivatives.information))):
         raise DataError(
             "The likelihood overflows before any fitting: an offset, a weight or a covariate is too "
             "extreme. Rescale it."
         )
     if (concave := likelihood.concave()) is not likelihood:
         derivatives = concave.evaluate(where).derivatives
+    information = derivatives.information
     if problem.penalties:
         basis, diagonals = diagonalise(problem.penalties, likelihood.size)
         where = np.linalg.solve(basis, where)
         derivatives = Coordinates(basis).derivatives(where, derivatives, np.ones(len(where), dtype=bool))
         smoothing = Smoothing(problem.penalties, diagonals, derivatives.information)
         penalty = smoothing.penalty
-    free = independent_columns(derivatives.information + np.diag(penalty), derivatives.magnitude)
+        information = derivatives.information + np.diag(penalty)
+    free = independent_columns(information, derivatives.magnitude)
     where = where if groups is None else np.concatenate([where, np.zeros(groups.count)])
     return Objective(likelihood, Coordinates(basis), free, penalty, groups).at(where, evaluation), smoothing
 
@@ -112,10 +115,9 @@ def solve(problem: Problem) -> tuple[Estimate, Evaluation]:
     """The estimate, and the likelihood evaluated at it."""
     point, smoothing = _first_point(problem)
     start_loglik, start = point.evaluation.loglik, point.evaluation.derivatives
-    penalised = np.zeros(problem.likelihood.size, dtype=bool)
+    aliased = ~point.objective.free
     for run in [one.columns for one in problem.penalties] + [one.columns for one in problem.products]:
-        penalised[run] = True
-    aliased = ~point.objective.free & ~penalised
+        aliased[run] = False
 
     def climb(point: Point, tolerance: float = problem.tolerance) -> Maximum[Point]:
         if smoothing is not None:
@@ -136,7 +138,10 @@ def _estimate(
 ) -> Estimate:
     point, objective = best.point, best.point.objective
     where, covariance = best.where[: len(aliased)], point.covariance
-    edf = objective.free - covariance.diagonal() * objective.penalty
+    edf, reference_df = objective.free.astype(float), objective.free.astype(float)
+    if objective.is_penalised:
+        edf -= covariance.diagonal() * objective.penalty
+        reference_df -= objective.penalty * (covariance**2 @ objective.penalty)
     for run in objective.coordinates.products:
         edf[run.first] -= 1
     shrinkage, groups = (covariance * objective.penalty) @ covariance if len(weights) else None, None
@@ -157,7 +162,7 @@ def _estimate(
         covariance=covariance,
         shrinkage=shrinkage,
         edf=edf,
-        reference_df=objective.free - objective.penalty * (point.covariance**2 @ objective.penalty),
+        reference_df=reference_df,
         aliased=aliased,
         infinite=_infinite(best, jacobian, coef, start),
         loglik=point.evaluation.loglik,

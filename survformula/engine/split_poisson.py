@@ -6,11 +6,11 @@ all the others are joined again, so a subject split into fifty rows costs the so
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from survformula.arrays import Floats, Ints
+from survformula.caching import cached_property
 from survformula.engine.blocks import Block, Fixed
 from survformula.engine.likelihood import Derivatives, Evaluation, Likelihood, RowCurvature
 from survformula.engine.poisson import PoissonLikelihood

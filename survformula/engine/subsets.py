@@ -7,12 +7,13 @@ the second moments. It costs rows x d x columns, for many lists at once.
 """
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
 
 from survformula.arrays import Floats, Ints
+from survformula.caching import cached_property
 
 _SHORT_LIST = 48  # up to here a product with a triangular matrix beats a running sum
 

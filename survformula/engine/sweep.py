@@ -9,11 +9,11 @@ baseline hazard that the totals imply.
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from survformula.arrays import Floats, Ints
+from survformula.caching import cached_property
 from survformula.engine.linalg import row_chunks, weighted_gram
 from survformula.engine.predictor import Predictor
 from survformula.engine.range_sums import RangeSums
@@ -22,6 +22,7 @@ from survformula.engine.tiles import Tile, Tiling
 
 _KEPT_CELLS = 1 << 24
 _FEW_NODES = 300
+_NO_SQUARE = np.empty((0, 0))
 
 
 def weighted(values: Floats, weights: Floats | None) -> Floats:
@@ -69,7 +70,7 @@ class Hazard(ABC):
 
     def moments(self, integrals: Integrals, weights: Floats | None) -> Floats:
         """The weighted sum over rows and nodes of the products of 1 and all the columns."""
-        leading = self.predictor.features[:, : 1 + self.predictor.n_fixed]
+        leading = self.predictor.leading
         gram = weighted_gram(leading, weighted(integrals.expected, weights))
         if not self.predictor.varies:
             return gram
@@ -100,7 +101,8 @@ class _FixedHazard(Hazard):
         return sums
 
     def integrals(self, jumps: Floats, weights: Floats | None) -> Integrals:
-        return Integrals(self.to_rows(jumps[:, None])[:, 0], np.empty((len(self._risk), 0)), np.empty((0, 0)))
+        expected = self._sums.to_rows(self._method, jumps[:, None]).ravel() * self._risk
+        return Integrals(expected, self.predictor.row_factors, _NO_SQUARE)
 
 
 def _pair_index(size: int) -> Ints:

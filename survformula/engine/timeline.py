@@ -7,12 +7,12 @@ A *cell* is one stratum's distinct stop time. A row is at risk in the consecutiv
     time     2 5 9 | 4 5
 """
 
-from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
 from survformula.arrays import Floats, Ints
+from survformula.caching import cached_property
 
 _TABLE_FROM_ROWS = 1000
 _FEW_RUNS = 16
@@ -29,17 +29,18 @@ def dense_codes(values: Floats) -> tuple[Floats, Ints]:
                 return np.flatnonzero(present) + low, (present.cumsum() - 1)[steps]
     order = values.argsort()
     ordered = values[order]
-    is_new = np.ones(len(values), dtype=bool)
-    is_new[1:] = ordered[1:] != ordered[:-1]
+    is_new = np.empty(len(values), dtype=bool)
+    is_new[:1], is_new[1:] = True, ordered[1:] != ordered[:-1]
     codes = np.empty(len(values), dtype=np.intp)
-    codes[order] = is_new.cumsum() - 1
+    codes[order] = np.add.accumulate(is_new, dtype=np.intp) - 1
     return ordered[is_new], codes
 
 
 def running_total(values: Floats) -> Floats:
     """Cumulative sums after a leading zero: entry k is the sum of the first k values."""
-    totals = np.zeros(len(values) + 1, dtype=np.result_type(values, np.intp))
-    values.cumsum(out=totals[1:])
+    totals = np.zeros(len(values) + 1, dtype=float if values.dtype.kind == "f" else np.intp)
+    totals[1:] = values
+    np.add.accumulate(totals, out=totals)
     return totals
 
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
+from survformula.caching import cached_property
 from survformula.errors import ArgumentError
 from survformula.formula.algebra import Formula, parse_formula, uses_dot
 from survformula.formula.nodes import Call, Name, Node

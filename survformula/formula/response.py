@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from survformula.arrays import Bools, Floats
+from survformula.arrays import Bools, Floats, all_true, any_true
 from survformula.errors import DataError, warn
 from survformula.formula.arguments import match_arguments
 from survformula.formula.evaluator import Evaluator
@@ -64,15 +64,17 @@ class Response:
         """Give times that differ only by rounding error the smallest of their values, as ``aeqSurv`` does."""
         times = self._times()
         pooled = self.stop if len(times) == 1 else np.concatenate(list(times.values()))
-        if (pooled == np.rint(pooled)).all() and abs(pooled).max(initial=0) * TIE_TOLERANCE < 1:
+        if all_true((pooled == np.rint(pooled)) & (abs(pooled) < 1 / TIE_TOLERANCE)):
             return self
-        distinct = np.unique(pooled[np.isfinite(pooled)])
+        ordered = pooled[np.isfinite(pooled)]
+        ordered.sort()
+        distinct = np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
         if len(distinct) < 2:
             return self
         # R's tolerance is absolute for small times, which on a tiny scale would tie them all.
-        size = abs(distinct).mean()
-        apart = np.diff(distinct) > TIE_TOLERANCE * max(size, min(1, 1000 * size))
-        if apart.all():
+        size = float(abs(distinct).sum()) / len(distinct)
+        apart = distinct[1:] - distinct[:-1] > TIE_TOLERANCE * max(size, min(1, 1000 * size))
+        if all_true(apart):
             return self
         moved = distinct[1:][~apart]
         kept = distinct[np.append(True, apart)]
@@ -140,12 +142,12 @@ def _events(node: Node, evaluator: Evaluator, as_states: bool) -> tuple[Floats, 
     status = evaluator.numeric(node)
     if isinstance(value, Logical):
         return status, ()
-    shifted = evaluator.remember("coded 1/2", node, lambda: bool((status == 2).any()))
+    shifted = evaluator.remember("coded 1/2", node, lambda: any_true(status == 2))
     # New rows with a status of 0 are censored under any coding; with a 1 beside it, they are coded 0/1.
     if shifted and not evaluator.learning and (status == 0).any() and not (status == 2).any():
         shifted = False
     event = status - 1 if shifted else status
-    if ((event != 0) & (event != 1) & (event == event)).any():
+    if any_true((event != 0) & (event != 1) & (event == event)):
         codes = listing([number_label(code) for code in np.unique(status[~np.isnan(status)])[:50]])
         expected = (
             "0/1, 1/2 or FALSE/TRUE" if evaluator.learning else f"{'1/2' if shifted else '0/1'} as in the fit"

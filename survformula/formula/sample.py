@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from survformula.arrays import Bools, Floats, Ints
+from survformula.arrays import Bools, Floats, Ints, any_true
+from survformula.caching import cached_property
 from survformula.errors import ArgumentError, DataError
 from survformula.formula.algebra import Formula
 from survformula.formula.columns import holds_arrays, read_column
@@ -51,7 +52,7 @@ class Sample:
     def require_events(self) -> None:
         """Refuse data in which every row that counts is censored."""
         event = self.response.event
-        if not (event if self.weights is None else event * self.weights).any():
+        if not any_true(event if self.weights is None else event * self.weights):
             counted = "rows used" if self.weights is None else "rows used, counting their weights"
             raise DataError(
                 f"There are no events: {self.response.names.get('event', 'the status')} marks none among the "
@@ -97,7 +98,7 @@ def draw_sample(
     n = int(np.count_nonzero(keep))
     if not n:
         raise _nothing_left(request, formula, evaluator, chosen)
-    rows = slice(None) if n == table.n else np.flatnonzero(keep)
+    rows = slice(None) if n == table.n else keep.nonzero()[0]
     if n < table.n:
         response = response.take(rows)
     id_codes, id_values = (None, None) if ids is None else ids.iloc[rows].factorize()
@@ -207,7 +208,7 @@ def _checked_groups(labels: pd.Series, described: str) -> pd.Series:
 
 def _check_values(sample: Sample, request: Request, formula: Formula) -> None:
     def refuse(bad: Bools, subject: str, problem: str) -> None:
-        if bad.any():
+        if any_true(bad):
             raise DataError(
                 f"{subject} is {problem} in {bad.sum():,} of the rows "
                 f"(first: row {sample.index[bad.argmax()]}). Correct those rows, or drop them."

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from survformula.caching import cached_property
 from survformula.errors import DataError
 from survformula.formula.columns import from_polars, holds_arrays, is_polars, read_column, read_frame
 from survformula.formula.values import Matrix, Rows, Value

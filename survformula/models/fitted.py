@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import Any
 
 import cloudpickle
 import numpy as np
 
-from survformula.arrays import Floats
+from survformula.arrays import Floats, any_true
+from survformula.caching import cached_property
 from survformula.design.design import Design
 from survformula.design.model_terms import parts_of
 from survformula.engine.blocks import Fixed
@@ -102,7 +102,7 @@ class Fitted:
     def uncentring(self) -> Floats | None:
         """The map to the coefficients of uncentred columns, which moves only the intercepts."""
         model = self.model
-        if not model.intercepts.any():
+        if not any_true(model.intercepts):
             return None
         matrix = np.eye(len(model.names))
         for centre, run in zip(model.centres, self.design.slices, strict=True):
@@ -118,7 +118,7 @@ class Fitted:
         if self.uncentring is not None:
             coef, covariance = self.uncentring @ coef, self.uncentring @ covariance @ self.uncentring.T
         aliased = self.estimate.aliased
-        if not aliased.any():
+        if not any_true(aliased):
             return coef, covariance
         return np.where(aliased, np.nan, coef), np.where(aliased | aliased[:, None], np.nan, covariance)
 
@@ -149,7 +149,7 @@ class Fitted:
             ):
                 found.append(term_df(estimate.covariance, estimate.shrinkage, run))
             else:
-                found.append(float(estimate.edf[run].sum()))
+                found.append(sum(estimate.edf[run].tolist(), 0.0))
         return found
 
     @cached_property
@@ -158,7 +158,7 @@ class Fitted:
         estimate, own, shrinkage = self.estimate, self.model.columns, self.estimate.shrinkage
         runs = slice(0, own.start), slice(own.stop, len(estimate.coef))
         if shrinkage is None or not (self.model.intercept_is_a_term and self.counts_df_by_term):
-            return float(estimate.edf[runs[0]].sum()), float(estimate.edf[runs[1]].sum())
+            return sum(estimate.edf[runs[0]].tolist(), 0.0), sum(estimate.edf[runs[1]].tolist(), 0.0)
         move = np.eye(len(shrinkage)) if self.uncentring is None else self.uncentring
         covariance, shrinkage = (move @ matrix @ move.T for matrix in (estimate.covariance, shrinkage))
         return term_df(covariance, shrinkage, runs[0]), term_df(covariance, shrinkage, runs[1])
@@ -189,7 +189,10 @@ class Fitted:
 
     def problems(self) -> list[str]:
         """What a user must know before trusting the estimates."""
-        estimate, names, found = self.estimate, np.array(self.model.names, dtype=object), []
+        estimate, found = self.estimate, list[str]()
+        if estimate.converged and not any_true(estimate.aliased | estimate.infinite):
+            return found
+        names = np.array(self.model.names, dtype=object)
         if estimate.aliased.any():
             found.append(
                 f"Aliased, and so NaN: {listing(names[estimate.aliased].tolist(), 20)}. "
@@ -224,7 +227,8 @@ def _restore(state: bytes) -> Fitted:
 def estimate(model: Model, recipe: Recipe, near: Floats | None = None, tolerance: float = 1e-16) -> Fitted:
     """Fit a model as it stands, without warnings, from the coefficients `near` if they are good."""
     while True:
-        problem = replace(model.problem(), near=near, tolerance=tolerance)
+        problem = model.problem()
+        problem.near, problem.tolerance = near, tolerance
         found, evaluation = solve(problem)
         if (finer := model.refined(found)) is None:
             break
@@ -237,7 +241,9 @@ def estimate(model: Model, recipe: Recipe, near: Floats | None = None, tolerance
 def choose_candidates(model: Model, recipe: Recipe) -> Fitted:
     """Give each term that offers candidates its best by AIC, in turn, until none changes."""
     options = [found for part in parts_of(model.design.terms) if (found := part.candidates())]
-    offering = [part for part in parts_of(model.design.terms) if part.candidates()] if options else []
+    if not options:
+        return estimate(model, recipe)
+    offering = [part for part in parts_of(model.design.terms) if part.candidates()]
     fits: dict[tuple[int, ...], Fitted] = {}
 
     def fit_of(choice: tuple[int, ...]) -> Fitted:
@@ -245,7 +251,7 @@ def choose_candidates(model: Model, recipe: Recipe) -> Fitted:
             design = model.design
             for part, candidates, number in zip(offering, options, choice, strict=True):
                 design = design.substituting(part, candidates[number])
-            fits[choice] = estimate(model.with_design(design) if options else model, recipe)
+            fits[choice] = estimate(model.with_design(design), recipe)
         return fits[choice]
 
     best: tuple[int, ...] = (0,) * len(options)

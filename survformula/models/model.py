@@ -5,12 +5,12 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from survformula.arrays import Floats, Ints
+from survformula.caching import cached_property
 from survformula.design.design import Design
 from survformula.design.new_rows import NewRows, fitted_rows, read_rows
 from survformula.engine.blocks import Block, Fixed
@@ -83,7 +83,7 @@ class Model(ABC):
     def names(self) -> list[str]:
         return [*self.baseline_names, *self.design.names]
 
-    @property
+    @cached_property
     def columns(self) -> slice:
         """Where the design's coefficients lie."""
         return slice(len(self.baseline_names), len(self.baseline_names) + len(self.design.names))

@@ -1,12 +1,12 @@
 """The piecewise-exponential model, fitted without splitting a row."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from survformula.arrays import Floats
+from survformula.caching import cached_property
 from survformula.design.design import Design
 from survformula.design.reading import open_data, read_design, survival_response
 from survformula.engine.intervals import choose_cuts, interval_ranges

@@ -1,13 +1,13 @@
 """Parametric regression for a time, or for its log: the accelerated failure time model."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from survformula.arrays import Floats, Ints
+from survformula.caching import cached_property
 from survformula.design.design import Design
 from survformula.design.reading import open_data, read_design, survival_response
 from survformula.engine.blocks import Block

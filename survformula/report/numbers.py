@@ -7,6 +7,7 @@ significant digits, and turns to scientific notation only if that is narrower. W
 
 import sys
 from collections.abc import Iterable
+from functools import cache
 from math import inf, isfinite, isnan
 
 import numpy as np
@@ -25,18 +26,24 @@ def format_column(values: Iterable[float], digits: int = 7, missing: str = "NA")
     layout = _layout(numbers, digits)
     # Adding zero turns -0.0 into 0.0.
     cells = [layout % (x + 0.0) if isfinite(x) else _not_finite(x, missing) for x in numbers]
-    width = max(map(len, cells), default=0)
+    if len(cells) < 2:
+        return cells
+    width = max(map(len, cells))
     return [cell.rjust(width) for cell in cells]
 
 
 def format_number(x: float, digits: int = 7) -> str:
     """R's ``format()`` of one number; the default is what ``cat()`` writes."""
+    if 0.001 <= abs(x) < 10_000 and "e" not in (text := "%.*g" % (digits, x)):  # noqa: UP031
+        return text  # scientific notation is never narrower here
     return format_column([float(x)], digits)[0]
 
 
 def format_p(values: Iterable[float], digits: int = 5, missing: str = "NA") -> list[str]:
     """R's ``format.pval()``: ordinary, small and vanishing p-values are each formatted apart."""
     numbers = plain_floats(values)
+    if len(numbers) == 1 and numbers[0] >= SMALLEST_P:
+        return [format_number(numbers[0], digits)]
     small = 1e-4 if digits > 1 else 1e-3
     cells = [missing] * len(numbers)
     widest = 0
@@ -52,6 +59,7 @@ def format_p(values: Iterable[float], digits: int = 5, missing: str = "NA") -> l
     return cells
 
 
+@cache
 def _vanishing_p(digits: int, room: int) -> str:
     """The bound on a vanishing p-value, shortened to suit the width of the other p-values."""
     digits = max(1, digits - 2)
