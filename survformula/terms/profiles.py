@@ -152,7 +152,7 @@ def along_variables(
         absent = {name: value for name, value in held.items() if name not in frame}
         frame = frame.assign(**absent)
         # A point on a matrix variable is a sum of one element.
-        cells = {name: list(frame[name].to_numpy(dtype=float)[:, None]) for name in matrices}
+        cells = {name: list(np.vstack(frame[name].tolist())) for name in matrices if name in frame}
         data = fitted.data.replaced([Table(frame.assign(**cells))])
         if not any(mask is not None and mask.any() for part in parts for mask in part.missing(data)):
             block = columns(Rows(data)).block
