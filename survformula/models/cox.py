@@ -55,10 +55,14 @@ class CoxModel(Model):
 
 
 def cox_model(
-    request: Request, ties: str | None = None, robust: bool | None = None, tt: Any = None
+    request: Request,
+    ties: str | None = None,
+    robust: bool | None = None,
+    tt: Any = None,
+    timefix: bool = True,
 ) -> CoxModel:
     data = open_data(request)
     response = survival_response(request, data)
     require_one_event_type(request, response, "coxph")
-    design = read_design(request, data, response, tt=tt)
+    design = read_design(request, data, response, timefix=timefix, tt=tt)
     return CoxModel(design, check_robust(request, robust), "efron" if ties is None else ties)
