@@ -84,16 +84,34 @@ class _Reml:
         return step, abs(float(step @ gradient))
 
 
+def _balances(diagonals: Floats, information: Floats) -> list[Floats]:
+    """For each penalty, the log weights at which it equals the information on its coordinates."""
+    balances = []
+    for diagonal in diagonals.T:
+        felt = (diagonal > 0) & (information > 0)
+        balances.append(np.log(information[felt] / diagonal[felt]) if felt.any() else np.zeros(1))
+    return balances
+
+
+def _pooled(diagonals: Floats, information: Floats) -> Floats:
+    """The mean information of the coordinates that a tensor product penalises alike.
+
+    Rounding error picks their basis. REML can have several maxima, so its start must not depend on that.
+    """
+    if not (np.count_nonzero(diagonals, axis=1) > 1).any():
+        return information
+    keys = np.log(diagonals, out=np.full_like(diagonals, -np.inf), where=diagonals > 0).round(6)
+    groups = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
+    return (np.bincount(groups, information) / np.bincount(groups))[groups]
+
+
 class Smoothing:
     """The log weights of some penalties, with their `diagonals`, starting from a point's information."""
 
     def __init__(self, penalties: Sequence[Penalty], diagonals: Floats, information: Floats) -> None:
         self.penalties, self.diagonals = penalties, diagonals
-        balances = [np.zeros(1)] * len(penalties)
-        for j, diagonal in enumerate(diagonals.T):
-            felt = (diagonal > 0) & (information.diagonal() > 0)
-            if felt.any():
-                balances[j] = np.log(information.diagonal()[felt] / diagonal[felt])
+        balances = _balances(diagonals, information.diagonal())
+        typical = _balances(diagonals, _pooled(diagonals, information.diagonal()))
         self._bounds = (
             np.array([(one.min() - _MARGIN, one.max() + _MARGIN) for one in balances]).reshape(-1, 2).T
         )
@@ -102,7 +120,7 @@ class Smoothing:
             self.log_weights = np.array(
                 [
                     np.log(penalty.target) if penalty.rule == "fixed" else np.median(balance)
-                    for penalty, balance in zip(penalties, balances, strict=True)
+                    for penalty, balance in zip(penalties, typical, strict=True)
                 ]
             )
 
