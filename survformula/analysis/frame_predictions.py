@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from survformula.analysis.effects import find_term
 from survformula.analysis.hazard_bands import Band, hazard_limits, log_hazards, log_ratios
 from survformula.analysis.path_sums import cumulative_hazards, cumulative_incidences
 from survformula.analysis.paths import find_paths, varying_columns
@@ -147,6 +148,18 @@ def _chosen_columns(question: Question, chosen: Any) -> Floats:
     return rows.padded(np.where(np.isnan(times)[:, None], np.nan, columns[:, chosen]))
 
 
+def _run_of_term(fitted: Fitted, term: str) -> slice:
+    """The coefficients of a term whose label is not part of their names, as that of ``tv(x)`` is not."""
+    try:
+        position = find_term(fitted, term)
+    except ArgumentError:
+        labels = listing([one.label for one in fitted.design.terms], 20)
+        raise ArgumentError(f"No coefficient's name contains {term}. The terms are {labels}.") from None
+    if position == fitted.design.grouped_term:
+        raise ArgumentError(f"{term} has an effect for each group, and no coefficients. Use fit.frailties.")
+    return fitted.run_of(position)
+
+
 def term_sums(question: Question, term: str, reference: Any, band: Band) -> Floats:
     """(3, rows): the share of the coefficients whose names contain `term`, and its limits."""
     fitted = question.fitted
@@ -155,8 +168,7 @@ def term_sums(question: Question, term: str, reference: Any, band: Band) -> Floa
     wanted = "".join(term.split())
     chosen = np.array([wanted in "".join(name.split()) for name in fitted.model.names], dtype=bool)
     if not chosen.any():
-        labels = [one.label for one in fitted.design.terms]
-        raise ArgumentError(f"No coefficient's name contains {term}. The terms are {listing(labels, 20)}.")
+        chosen[_run_of_term(fitted, term)] = True
     columns = _chosen_columns(question, chosen)
     if reference is not None:
         columns = columns - _chosen_columns(question.at(reference), chosen)

@@ -14,6 +14,7 @@ from survformula.errors import ArgumentError, choose
 from survformula.formula.evaluator import Evaluator
 from survformula.formula.sample import group_labels
 from survformula.formula.scope import Scope
+from survformula.models.baselines import out_of_range
 from survformula.models.fitted import Fitted
 
 TYPES = ("martingale", "deviance", "score", "schoenfeld", "scaledsch", "dfbeta", "dfbetas", "partial")
@@ -59,7 +60,10 @@ def _by_event(fitted: Fitted, scaled: bool, weighted: bool) -> pd.DataFrame:
 
 
 def _influence(fitted: Fitted, kind: str) -> Floats:
-    scores, reported = fitted.design.episodes.summed(fitted.scores()), fitted.model.reported
+    with np.errstate(over="ignore", invalid="ignore"):
+        scores, reported = fitted.design.episodes.summed(fitted.scores()), fitted.model.reported
+    if not np.isfinite(scores).all():
+        raise out_of_range("score residuals")
     uncentring, covariance = fitted.uncentring, fitted.estimate.covariance
     if kind == "score":
         return (scores if uncentring is None else scores @ np.linalg.inv(uncentring))[:, reported]
@@ -78,6 +82,8 @@ def of_rows_used(fitted: Fitted, given: Any, argument: str, evaluator: Evaluator
     table = design.data.evaluator.table
     if isinstance(given, str):
         values = group_labels(design.request.node(given), evaluator or Evaluator(table, Scope.of_caller()))
+    elif isinstance(given, pd.DataFrame) or getattr(given, "ndim", 1) > 1:
+        raise ArgumentError(f"{argument}= has several columns. Give one, or its name.")
     else:
         values = pd.Series(given)
     if len(values) not in (table.n, sample.n):

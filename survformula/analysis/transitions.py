@@ -143,6 +143,8 @@ def _strata_of(joint: Transitions, rows: NewRows) -> Ints:
 def predicted_states(joint: Transitions, newdata: Any, confidence: Confidence) -> StateEstimate:
     """A curve for each row of `newdata`, at the times of its stratum."""
     rows, sample = [fitted.model.rows_over_time(newdata) for fitted in joint.fits], joint.sample
+    if not len(rows[0].index):
+        raise DataError("newdata has no rows, so there is no curve to predict.")
     if rows[0].n < len(rows[0].index):
         label = rows[0].index.delete(rows[0].complete)[0]
         raise DataError(

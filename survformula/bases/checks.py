@@ -9,6 +9,7 @@ from survformula.arrays import Floats
 from survformula.errors import ArgumentError, DataError
 
 MAX_BASIS_SIZE = 1000
+MAX_LISTED = 10_000_000
 
 
 def whole_number(argument: str, value: Any, least: int, most: int = MAX_BASIS_SIZE) -> int:
@@ -25,6 +26,8 @@ def whole_number(argument: str, value: Any, least: int, most: int = MAX_BASIS_SI
 
 def finite_numbers(argument: str, values: Any) -> Floats:
     """An argument that lists numbers, as a new flat array."""
+    if isinstance(values, range) and values[MAX_LISTED:]:
+        raise ArgumentError(f"{argument}= has more than {MAX_LISTED:,} values. Give fewer.")
     try:
         numbers = np.array(values, dtype=float).ravel()
     except (TypeError, ValueError):

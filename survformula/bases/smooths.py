@@ -20,7 +20,7 @@ from survformula.errors import ArgumentError, DataError, choose, warn
 
 KINDS = ("tp", "cr", "ps")
 MAX_THIN_PLATE_KNOTS = 2000
-MAX_TENSOR_SIZE = 5000
+MAX_TENSOR_SIZE = 1000
 _SAMPLE = 2000  # values looked at to tell whether a variable has few distinct ones
 
 

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from survformula.errors import ArgumentError
 from survformula.formula.arguments import match_arguments
 from survformula.formula.nodes import Boolean, Call, Function, Name, Node, Null, Number, String
 from survformula.formula.parser import parse_expression
@@ -84,6 +85,8 @@ def uses_contrasts(
 
 def update_formula(old_text: str, new_text: str, dot: Sequence[str] = ()) -> str:
     """R's ``update.formula``: each ``.`` of the new formula is that side of the old one."""
+    if not isinstance(new_text, str):
+        raise ArgumentError(f'formula must be text, such as ". ~ . + age", not {type(new_text).__name__}.')
     old_left, old_right = _sides(old_text)
     left, right = _sides(new_text)
     old_terms = _right_side(parse_formula(old_text, dot)) if uses_dot(old_text) else old_right.label
@@ -138,10 +141,11 @@ def _parse_formula(text: str, dot: tuple[str, ...]) -> Formula:
     expansion = _Expansion([name for name in dot if name not in taken])
     ordered = sorted(expansion.expand(right), key=len)
     variables = list(expansion.numbers)
+    order = _variable_order(ordered, variables)
     terms = []
     specials: dict[str, list[Node]] = {"offset": [], "cluster": []}
     for numbers in ordered:
-        term = tuple(variables[number] for number in sorted(numbers))
+        term = tuple(variables[number] for number in sorted(numbers, key=order.__getitem__))
         special = next((node for node in term if isinstance(node, Call) and node.function in specials), None)
         if special is None:
             terms.append(term)
@@ -161,6 +165,20 @@ def _parse_formula(text: str, dot: tuple[str, ...]) -> Formula:
         intercept=expansion.intercept,
         removed=tuple(node for number, node in enumerate(variables) if number not in kept),
     )
+
+
+def _variable_order(terms: list[frozenset[int]], variables: list[Node]) -> dict[int, int]:
+    """Each variable's place in the name of an interaction.
+
+    Once survival has taken ``cluster()`` or a plain ``strata()`` out of a formula, its variables come in
+    the order of the remaining terms: ``a:b + b + strata(c)`` has the coefficient ``b:a``.
+    """
+    strata = {number for number, node in enumerate(variables) if _is_call(node, "strata")}
+    sizes = {len(term) for term in terms if term & strata}
+    if sizes != {1} and not any(_is_call(node, "cluster") for node in variables):
+        return {number: number for number in range(len(variables))}
+    in_order = dict.fromkeys(number for term in terms for number in sorted(term))
+    return {number: place for place, number in enumerate(in_order)}
 
 
 class _Expansion:

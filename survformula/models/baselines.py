@@ -11,7 +11,10 @@ from survformula.engine.blocks import Block, joint_breaks
 from survformula.engine.intervals import distinct
 from survformula.engine.partial import Jumps
 from survformula.engine.risk_sets import Pieces
-from survformula.errors import ArgumentError
+from survformula.errors import ArgumentError, DataError
+
+# Variances square the hazard, and e^709 is the largest float.
+_LARGEST_LOG_HAZARD = 340.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +59,18 @@ class Baseline(ABC):
         raise ArgumentError(
             'A Cox model leaves the hazard itself unspecified. Use type="risk", or fit pem() or gcm().'
         )
+
+
+def out_of_range(what: str) -> DataError:
+    return DataError(
+        f"The rows' risks differ too much for {what} to be computed. The cause is an infinite coefficient, "
+        "an extreme offset, or an outlier such as a code for missing values. Mend it and refit."
+    )
+
+
+def _require_in_range(log_hazards: Floats) -> None:
+    if not (np.abs(log_hazards) <= _LARGEST_LOG_HAZARD).all():
+        raise out_of_range("a cumulative hazard")
 
 
 def _require_within(pieces: Pieces, times: Floats) -> None:
@@ -104,6 +119,7 @@ class JumpBaseline(Baseline):
         low, high = jumps.strata.searchsorted([stratum, stratum + 1])
         ends = jumps.times[low:high].searchsorted(times, side="right")
         nodes = slice(low, low + ends.max(initial=0))
+        _require_in_range(jumps.log_size[nodes])
         mass = np.exp(jumps.log_size[nodes])
         return Increments(
             jumps.times[nodes], mass, mass**2 * jumps.variance[nodes], -jumps.means[nodes], ends
@@ -131,6 +147,7 @@ class StepBaseline(Baseline):
         fine, ends = _cut_at(self.pieces, times)
         low, high = fine.cuts[:-1], fine.cuts[1:]
         rates, interval = self.rates(np.full(fine.count, stratum), high), self.pieces.containing(high)
+        _require_in_range(rates.log_rate[rates.log_rate != -np.inf])
         rate, begin = np.exp(rates.log_rate), self.pieces.cuts[interval]
         # The parts of one interval share its rate, so their errors add before they are squared.
         variance = rate**2 * rates.variance * ((high - begin) ** 2 - (low - begin) ** 2)
@@ -163,5 +180,7 @@ class CurveBaseline(Baseline):
         fine, ends = _cut_at(covering(self.pieces, times), times)
         nodes = self._read_at(fine.times.ravel())
         rates = self.rates(np.full(len(nodes), stratum), nodes)
+        # A curve may run off where there are no events, but not everywhere.
+        _require_in_range(np.abs(rates.log_rate).min(keepdims=True) if len(nodes) else nodes)
         mass = np.exp(rates.log_rate) * fine.widths.ravel()
         return Increments(nodes, mass, rates.variance, rates.gradient, ends * fine.points)

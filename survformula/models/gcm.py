@@ -19,7 +19,7 @@ from survformula.engine.intervals import distinct
 from survformula.engine.quadrature import POINTS, Integrand, QuadratureLikelihood, refine
 from survformula.engine.risk_sets import Pieces
 from survformula.engine.solve import Estimate
-from survformula.errors import DataError, warn
+from survformula.errors import DataError, SurvFormulaError, warn
 from survformula.formula.nodes import Node
 from survformula.formula.request import Request
 from survformula.models.baseline_formula import BaselineFormula
@@ -178,6 +178,15 @@ def _learn_curve(baseline: str, design: Design, events: Floats, low: float, high
     return BaselineFormula.learn(baseline, design, sample, np.unique(sample[:: _KNOT_SAMPLE // 120]), None)
 
 
+def _too_few_times(response: Node, count: int, baseline: str) -> SurvFormulaError:
+    times = "is only one event time" if count == 1 else f"are only {count} different event times"
+    return response.error(
+        f"There {times}, too few for the baseline {baseline}.",
+        'Use a simpler one, such as baseline="1"; or pem(), with a step for each interval between visits.',
+        DataError,
+    )
+
+
 def gcm_model(
     request: Request,
     baseline: str = "bs(tend, df=5)",
@@ -193,16 +202,14 @@ def gcm_model(
     design = read_design(request, data, response, timefix=False, tt=tt)
     design.sample.require_events()
     (low, high), times = _span(design, node), _event_times(design)
+    count = 1 + int(np.count_nonzero(np.diff(times)))
     try:
         curve = _learn_curve(baseline, design, times, low, high)
     except DataError:  # a spline in log(tend) cannot have its boundary at time 0
+        if count == 1:
+            raise _too_few_times(node, count, baseline) from None
         curve = _learn_curve(baseline, design, times, times[0], high)
-    count = 1 + np.count_nonzero(np.diff(times))
     if count < len(curve.names) // max(len(curve.strata), 1) and not curve.penalties:
-        raise node.error(
-            f"There are only {count} different event times, too few for the baseline {baseline}.",
-            "Use pem(), whose baseline has a step for each interval between visits.",
-            DataError,
-        )
+        raise _too_few_times(node, count, baseline)
     pieces = _pieces(design, curve, times, (low, high), accuracy.pieces)
     return GeneralizedCox(design, check_robust(request, robust), pieces, curve, accuracy.tolerance)

@@ -200,6 +200,7 @@ def pamm_model(request: Request, robust: bool | None = None) -> Pamm:
         )
     response, exposure = _response(request, data)
     formula = replace(formula, offsets=tuple(node for node in formula.offsets if node != Name("offset")))
+    data = replace(data, split=response)
     design: Design = read_design(
         request, data, response, formula=formula, timed=False, timefix=False, intercept=formula.intercept
     )

@@ -26,6 +26,12 @@ from survformula.terms import interface
 
 MAX_COLUMNS = 5000
 MAX_CELLS = 10**9
+# Past this many unpenalised columns, a fit must have so many events for each.
+MOST_UNCHECKED_COLUMNS = 1000
+EVENTS_PER_COLUMN = 5
+_FEWER_COLUMNS = (
+    "If it is an identifier, use strata(), cluster() or frailty() for it; else merge levels or lower df."
+)
 
 TERMS: dict[str, type[Term]] = {}
 CUSTOM = "<custom>"  # the entry that handles users' own terms
@@ -39,6 +45,7 @@ class Data:
     tables: Sequence[Table]
     id: Any = None
     wide: bool = False  # read for a fitter that selects among any number of columns
+    split: Response | None = None  # the follow-up of rows that each lie in the interval ending at tend
 
     @property
     def n(self) -> int:
@@ -83,10 +90,16 @@ class Setup:
 
     @cached_property
     def event_times(self) -> Floats:
-        assert self.response is not None
-        return self.response.stop[(self.response.event > 0) & ~self.response.missing]
+        response = self.response or self.data.split
+        assert response is not None
+        return response.stop[(response.event > 0) & ~response.missing]
 
     def require_times(self, node: Node) -> Response:
+        if self.data.split is not None:
+            raise node.error(
+                f"{node.label} varies over follow-up, but pamm() takes each split row as it stands.",
+                "Write a function of tend; put concurrent() or cumulative() in as_ped(); or use pem().",
+            )
         if self.response is None:
             raise node.error(
                 f"{node.label} varies over follow-up, which this model does not describe.",
@@ -261,12 +274,28 @@ def numbered(stem: str, count: int, first: int = 1) -> tuple[str, ...]:
 
 def limit_columns(node: Node, rows: int, columns: int, wide: bool = False) -> None:
     """Refuse a design too wide or too large, before it is built."""
-    if (columns > MAX_COLUMNS and not wide) or rows * columns > MAX_CELLS:
+    if columns > MAX_COLUMNS and not wide:
+        limit = f"; the limit is {MAX_COLUMNS:,} columns"
+    elif rows * columns > MAX_CELLS:
+        limit = f" of {rows:,} rows; the limit is {MAX_CELLS:,} cells"
+    else:
+        return
+    raise node.error(
+        f"{node.label} brings the design to {columns:,} columns{limit}.", _FEWER_COLUMNS, DataError
+    )
+
+
+def require_enough_events(nodes: Sequence[Node], built: Sequence[Columns], status: Floats) -> None:
+    """Refuse a wide design that would take minutes to show that its coefficients are infinite."""
+    sizes = [0 if columns.penalties else columns.block.size for columns in built]
+    if sum(sizes) <= MOST_UNCHECKED_COLUMNS:
+        return
+    if (events := np.count_nonzero(status)) < EVENTS_PER_COLUMN * sum(sizes):
+        node = nodes[sizes.index(max(sizes))]
         raise node.error(
-            f"{node.label} brings the design to {columns:,} columns of {rows:,} rows; the limits are "
-            f"{MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells.",
-            "If it is an identifier, use strata(), cluster() or frailty() for it; "
-            "else merge levels or lower df.",
+            f"{node.label} brings the design to {sum(sizes):,} columns for {events:,} events; past "
+            f"{MOST_UNCHECKED_COLUMNS:,} columns, the limit is one for every {EVENTS_PER_COLUMN} events.",
+            f"{_FEWER_COLUMNS} To shrink the coefficients, use ridge() or coxnet().",
             DataError,
         )
 

@@ -12,7 +12,7 @@ from survformula.engine.blocks import Block, Fixed, Product
 from survformula.engine.coordinates import RankOne
 from survformula.engine.penalties import Penalty
 from survformula.formula.arguments import Arguments, match_arguments
-from survformula.formula.nodes import Node
+from survformula.formula.nodes import Name, Node
 from survformula.terms.base import Columns, Data, Hypothesis, Profile, Rows, Setup, Term, crossed
 from survformula.terms.profiles import cross_profiles, layers, row_values, spanning_values, variation
 from survformula.terms.time_functions import time_functions
@@ -41,7 +41,10 @@ class TimeVarying(Term, name="tv"):
 
     def __init__(self, node: Node, setup: Setup) -> None:
         super().__init__(node, setup)
-        setup.require_times(node)
+        if setup.data.split is None:
+            setup.require_times(node)
+        else:  # each row is read at the end of its own interval
+            self.inputs, self.varies_in_time = (Name("tend"),), False
         args = match_arguments(self.call, ["x", "df", "knots", "degree", "fun", "smooth", "rank"])
         evaluator = setup.data.evaluator
         _refuse_conflicts(args, evaluator.flag(args.get("smooth")))
@@ -64,7 +67,7 @@ class TimeVarying(Term, name="tv"):
     def columns(self, rows: Rows, contrasts: bool = True) -> Columns:
         inner, roughness = self.inner.columns(rows, contrasts), self._functions.penalty
         rough = () if roughness is None else (Penalty(roughness),)
-        in_time = Columns(Product(np.ones((rows.n, 1)), self.basis), self._functions.names, rough)
+        in_time = Columns(self._time_block(rows), self._functions.names, rough)
         columns = crossed(self.node, inner, in_time, rows.n, "{0}{1}")
         penalties = tuple(replace(one, label=self.label) for one in columns.penalties)
         if not self._rank_one or 1 in (inner.block.size, self.basis.size):
@@ -76,6 +79,12 @@ class TimeVarying(Term, name="tv"):
         values = spanning_values(self.basis, self._times)
         constant = np.linalg.lstsq(values, np.ones(len(values)))[0]
         return replace(columns, rank_one=RankOne(self._straight(rows, inner.block), constant))
+
+    def _time_block(self, rows: Rows) -> Block:
+        if self.varies_in_time:
+            return Product(np.ones((rows.n, 1)), self.basis)
+        ends, where = np.unique(rows.numeric(self.inputs[0]), return_inverse=True)
+        return Fixed(self.basis(ends)[where])
 
     def _straight(self, rows: Rows, inner: Block) -> Floats:
         """The inner term's coefficients that come nearest to a line in its variable, if it has one."""

@@ -1,5 +1,6 @@
 """``scale``, ``poly``, ``ns`` and ``bs``: columns whose shape is learned from the fit's data."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -78,13 +79,11 @@ def _orthogonal(x: Floats, degree: int, steps: list[tuple[float, float]], count:
     return np.array(columns[2:]).T
 
 
-@builtin("poly", "x degree raw")
-def _poly(context: Context, call: Call, args: Arguments) -> Value:
-    node = args["x"]
+def _powers(context: Context, call: Call, node: Node, degree: int, raw: bool) -> Floats:
+    """One variable's polynomials of degree 1 to `degree`."""
     x = _finite(call, node, context.numeric(node))
-    degree = context.integer(args["degree"], 1, MAX_DEGREE) if "degree" in args else 1
-    if context.flag(args.get("raw")):
-        return Matrix.numbered(x[:, None] ** np.arange(1, degree + 1))
+    if raw:
+        return x[:, None] ** np.arange(1, degree + 1)
 
     def learn() -> tuple[float, list[tuple[float, float]], int]:
         seen = _observed(call, node, x)
@@ -95,8 +94,32 @@ def _poly(context: Context, call: Call, args: Arguments) -> Value:
         _orthogonal(seen - seen.mean(), degree, steps, len(seen))
         return seen.mean(), steps, len(seen)
 
-    mean, steps, count = context.remember("polynomials", call, learn)
-    return Matrix.numbered(_orthogonal(x - mean, degree, steps, count))
+    mean, steps, count = context.remember(f"polynomials in {node.label}", call, learn)
+    return _orthogonal(x - mean, degree, steps, count)
+
+
+@builtin("poly", "x ... degree raw")
+def _poly(context: Context, call: Call, args: Arguments) -> Value:
+    nodes, given = [args["x"], *args.dots], args.get("degree")
+    if given is None and len(nodes) == 2:
+        is_degree = context.remember("second is degree", call, lambda: len(context.value(nodes[1])) == 1)
+        given = nodes.pop() if is_degree else None
+    degree = 1 if given is None else context.integer(given, 1, MAX_DEGREE)
+    if math.comb(len(nodes) + degree, degree) - 1 > MAX_DF:
+        raise call.error(f"poly() would have more than {MAX_DF:,} columns.", "Lower the degree.")
+    first, *others = (_powers(context, call, node, degree, context.flag(args.get("raw"))) for node in nodes)
+    if not others:
+        return Matrix.numbered(first)
+    products: dict[tuple[int, ...], Floats] = {(): np.ones(len(first))}
+    for powers in (first, *others):
+        products = {
+            (*orders, order): column * powers[:, order - 1] if order else column
+            for order in range(degree + 1)
+            for orders, column in products.items()
+            if sum(orders) + order <= degree
+        }
+    names = tuple(".".join(map(str, orders)) for orders in products)
+    return Matrix(np.column_stack(list(products.values())[1:]), names[1:])
 
 
 @builtin("ns", "x df knots intercept Boundary_knots")
