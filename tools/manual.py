@@ -3,17 +3,14 @@
 They run the vignettes, gather every page's differences from R, and list the public names.
 """
 
-import contextlib
 import functools
 import inspect
-import io
 import re
-import warnings
+import subprocess
+import sys
+import tempfile
 from pathlib import Path
-from unittest import mock
 
-import jupytext
-from matplotlib import pyplot
 from mkdocs.structure.files import File
 
 import survformula as sf
@@ -23,44 +20,13 @@ NOTICE = "survformula/datasets/data/NOTICE.md"
 DIFFERENCES = re.compile(r"^## Differences from R\n(.*?)(?=^## |\Z)", re.MULTILINE | re.DOTALL)
 
 
-def run_cell(source, path, namespace):
-    """What a cell prints, and its figures as PNG. A warning is an error."""
-    images = []
-
-    def show():
-        for number in pyplot.get_fignums():
-            image = io.BytesIO()
-            pyplot.figure(number).savefig(image, format="png", dpi=100, bbox_inches="tight")
-            images.append(image.getvalue())
-        pyplot.close("all")
-
-    with (
-        contextlib.redirect_stdout(io.StringIO()) as printed,
-        warnings.catch_warnings(action="error"),
-        mock.patch.object(pyplot, "show", show),
-    ):
-        exec(compile(source, f"<a cell of {path.name}>", "exec"), namespace)
-    return printed.getvalue().strip("\n"), images
-
-
-@functools.cache  # `mkdocs serve` runs a vignette again only when its text changes
-def run_vignette(path, text):
-    """A vignette's page and figures, by their addresses in the site."""
-    namespace, parts, made = {"__name__": "__main__"}, [], {}
-    for cell in jupytext.reads(text, "py:percent").cells:
-        if cell.cell_type == "markdown":
-            parts.append(cell.source)
-            continue
-        printed, images = run_cell(cell.source, path, namespace)
-        parts.append(f"```python\n{cell.source}\n```")
-        if printed:
-            parts.append(f"```{{.text .output}}\n{printed}\n```")
-        for image in images:
-            name = f"{path.stem}-{len(made) + 1}.png"
-            made[f"vignettes/{name}"] = image
-            parts.append(f"![The figure that the code above draws]({name})")
-    parts.append(f"This page is the output of `python vignettes/{path.name}`.")
-    return made | {f"vignettes/{path.stem}.md": "\n\n".join(parts)}
+@functools.cache  # `mkdocs serve` runs a vignette again only when it is `modified`
+def run_vignette(path, modified):
+    """A vignette's page and figures, by address. It gets a fresh process, in which a warning is an error."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-W", "error", ROOT / "tools" / "render_vignette.py", path, folder]
+        subprocess.run(command, check=True)
+        return {f"vignettes/{file.name}": file.read_bytes() for file in Path(folder).iterdir()}
 
 
 def differences(files):
@@ -78,7 +44,7 @@ def result_classes(objects):
     """The classes of `api` that these functions return, then those that their methods return."""
     found, queue = [], list(objects)
     while queue:
-        one = queue.pop(0)
+        one = inspect.unwrap(queue.pop(0))
         if inspect.isclass(one):
             queue += [value for name, value in inspect.getmembers(one, inspect.isfunction) if name[0] != "_"]
             continue
@@ -95,7 +61,7 @@ def reference():
     """A directive of mkdocstrings for every public name, and for every kind of result."""
     public = [getattr(sf, name) for name in sf.__all__]
     functions = [one for one in public if callable(one) and not inspect.isclass(one)]
-    results = result_classes([inspect.unwrap(one) for one in functions])
+    results = result_classes(functions)
     groups = {
         "Functions": functions,
         "Results": results,
@@ -110,10 +76,9 @@ def reference():
 
 
 def on_files(files, config):
-    pyplot.switch_backend("Agg")
     made = {"notice.md": (ROOT / NOTICE).read_text(encoding="utf-8")}
     for path in sorted((ROOT / "vignettes").glob("*.py")):
-        made |= run_vignette(path, path.read_text(encoding="utf-8"))
+        made |= run_vignette(path, path.stat().st_mtime)
     for address, content in made.items():
         files.append(File.generated(config, address, content=content))
     return files

@@ -4,7 +4,7 @@
 # Kong, Tian, Wang and Tang (2026) add two things to a Cox model: a curve X(s) for each subject, and
 # coefficients that change with a variable U.
 #
-#     log h(t) = log h0(t) + V'θ + Z1 a1(U) + Z2 a2(U) + ∫ X(s) β(s) ds
+#     log h(t) = log h₀(t) + Vᵀθ + Z1 a1(U) + Z2 a2(U) + ∫ X(s) β(s) ds
 #
 # In a formula those are `fpc(X)` and `vc(Z, by = U)`. This page reruns the paper's simulation, and then
 # fits a model of the shape of its application. **All the data here is simulated.**
