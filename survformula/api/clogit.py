@@ -4,9 +4,11 @@ from typing import Any
 
 from survformula.api.fit import Fit
 from survformula.api.fitters import run
+from survformula.api.r_arguments import explaining
 from survformula.models.clogit import clogit_model
 
 
+@explaining
 def clogit(
     formula: str,
     data: Any,

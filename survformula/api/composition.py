@@ -10,6 +10,7 @@ from survformula.analysis import composition_tests
 from survformula.analysis.composition import LogContrast, closed, log_contrast, moved
 from survformula.analysis.inference import Test, normal_p
 from survformula.api.fit import Estimates, fitted_of
+from survformula.api.r_arguments import explaining
 from survformula.arrays import Floats
 from survformula.bases.checks import finite_numbers
 from survformula.bases.logratios import part_position
@@ -240,6 +241,7 @@ def _total(total: Any) -> float:
     return float(values[0])
 
 
+@explaining
 def composition(
     fit: Estimates, term: str | None = None, at: Any = None, time: Any = None
 ) -> CompositionEffect:

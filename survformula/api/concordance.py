@@ -12,6 +12,7 @@ from survformula.analysis.concordance import fit_concordance
 from survformula.analysis.outcomes import new_cohort, require_event_times
 from survformula.api.calls import argument_texts, setting_text, variable_name
 from survformula.api.fit import fitted_of
+from survformula.api.r_arguments import explaining
 from survformula.arrays import Floats
 from survformula.engine import concordance as engine
 from survformula.errors import ArgumentError, DataError
@@ -73,6 +74,7 @@ class Concordance(Printable):
         )
 
 
+@explaining
 def concordance(
     fit: Any,
     newdata: Any = None,

@@ -11,6 +11,7 @@ from survformula.analysis import net_prediction
 from survformula.analysis.cross_validation import CrossValidation, assign_folds, check_options, cross_validate
 from survformula.api.calls import argument_texts
 from survformula.api.predictions import labelled
+from survformula.api.r_arguments import explaining
 from survformula.arrays import Floats
 from survformula.design.new_rows import NewRows, fitted_rows, read_rows
 from survformula.engine.intervals import limit_table
@@ -151,6 +152,7 @@ class ValidatedPath(CoxnetPath):
         return printouts.validation_document(self._fit, self._validation, self._call)
 
 
+@explaining
 def coxnet(
     formula: str,
     data: Any,
@@ -204,6 +206,7 @@ def coxnet(
     return CoxnetPath(fit, argument_texts(coxnet, request, data, rows, options))
 
 
+@explaining
 def cv_coxnet(
     formula: str,
     data: Any,

@@ -1,35 +1,56 @@
 """The results of `survfit`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from numbers import Real
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
+from survformula.analysis.curve_subsets import in_units, some_states, some_survival
 from survformula.analysis.curves import Places, Steps, finite_numbers
 from survformula.analysis.logrank import log_rank
 from survformula.analysis.state_curves import StateEstimate
 from survformula.analysis.survival_curves import SurvivalEstimate
 from survformula.api.frames import PrintedFrame
+from survformula.api.picking import subscript
+from survformula.api.r_arguments import explaining
 from survformula.arrays import Floats, Ints
 from survformula.errors import ArgumentError
 from survformula.report import curve_plots
 from survformula.report import curves as printouts
 from survformula.report.curves import Heading
 from survformula.report.document import Document, Printable
+from survformula.report.style import Pens
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
 class _Curves(Printable):
-    """What both kinds of curves offer: R's vectors, with one curve after another."""
+    """What both kinds of curves offer: R's vectors, with one curve after another.
+
+    ``curves[key]`` keeps some curves, by a label such as ``"sex=1"``, a position from 0, a slice or a list.
+    """
 
     def __init__(self, steps: Steps, heading: Heading) -> None:
         self._steps, self._heading = steps, heading
         self.time, self.n_risk = steps.time, steps.n_risk
         self.n_event, self.n_censor = steps.n_event, steps.n_censor
+
+    def __len__(self) -> int:
+        return len(self._steps.runs)
+
+    def __iter__(self) -> Iterator[Self]:
+        return (self._keeping(np.array([k])) for k in range(len(self)))
+
+    def __getitem__(self, key: Any) -> Self:
+        return self._keeping(np.array(subscript(key, self._steps.names, "curves[]")))
+
+    def _keeping(self, chosen: Ints) -> Self:
+        raise NotImplementedError
 
     @property
     def strata(self) -> pd.Series:
@@ -38,6 +59,17 @@ class _Curves(Printable):
 
     def _index(self) -> pd.Index:
         return pd.Index(self._steps.names, name="strata")
+
+    def _drawn(
+        self, xlim: tuple[float, float] | None, xscale: float
+    ) -> tuple[Steps, tuple[float, float] | None]:
+        """The steps and the range of time in the plot's unit."""
+        unit = _unit("xscale", xscale)
+        if xlim is None:
+            return in_units(self._steps, unit), None
+        if len(ends := finite_numbers("xlim", xlim) / unit) != 2:
+            raise ArgumentError(f"xlim={xlim!r} must be two times, as in (0, 365).")
+        return in_units(self._steps, unit), (ends[0], ends[1])
 
     def _printout(self, places: Places, columns: dict[str, Floats]) -> Callable[[], Document]:
         return partial(printouts.summary_document, self._steps, places, columns, self._heading)
@@ -59,6 +91,9 @@ class SurvivalCurves(_Curves):
         self.surv, self.std_err = estimate.surv, estimate.std_err
         self.cumhaz, self.std_chaz = estimate.cumhaz, estimate.std_chaz
 
+    def _keeping(self, chosen: Ints) -> Self:
+        return type(self)(some_survival(self._estimate, chosen), self._heading)
+
     @property
     def lower(self) -> Floats:
         return self._estimate.limits[0]
@@ -79,7 +114,10 @@ class SurvivalCurves(_Curves):
             values, self._index(), ["n", "events", "rmean", "se_rmean", "median", "lower", "upper"]
         )
 
-    def summary(self, times: Any = None, *, censored: bool = False, extend: bool = False) -> pd.DataFrame:
+    @explaining
+    def summary(
+        self, times: Any = None, *, censored: bool = False, extend: bool = False, scale: float = 1
+    ) -> pd.DataFrame:
         """The frame ``strata time n_risk n_event surv std_err lower upper``, which prints as in R.
 
         Parameters
@@ -89,25 +127,31 @@ class SurvivalCurves(_Curves):
             ``n_event`` counts the events since the previous time.
         extend
             Keep the times past a curve's end, at its last value.
+        scale
+            Divides the times reported, as 365.25 turns days into years. ``times`` is in the data's unit.
         """
         places = self._steps.places(times, censored, extend)
         values = dict(zip(("surv", "std_err"), self._estimate.at(places), strict=True))
         values["lower"], values["upper"] = self._estimate.confidence.limits(values["surv"], values["std_err"])
+        places = places._replace(time=places.time / _unit("scale", scale))
         counts = {"time": places.time, "n_risk": places.n_risk, "n_event": places.n_event}
         return PrintedFrame.of(
             {"strata": labelled(places.curve, self._steps.names), **counts, **values},
             self._printout(places, printouts.survival_columns(values, self._estimate.confidence)),
         )
 
-    def quantile(self, probs: Any = (0.25, 0.5, 0.75)) -> pd.DataFrame:
+    @explaining
+    def quantile(self, probs: Any = (0.25, 0.5, 0.75), *, scale: float = 1) -> pd.DataFrame:
         """The frame ``strata prob quantile lower upper``: when each curve falls to ``1 - prob``.
 
         A curve that runs along that height gives the middle of the stretch; one above it gives NaN.
+        ``scale`` divides the times.
         """
         probs = finite_numbers("probs", probs)
         if not len(probs) or probs.min() < 0 or probs.max() > 1:
             raise ArgumentError(f"probs must be probabilities between 0 and 1, not {probs.tolist()}.")
         values = np.stack([self._estimate.quantiles(prob, flat_end_halved=True) for prob in probs], axis=1)
+        values /= _unit("scale", scale)
         curve, prob = np.indices(values.shape[:2]).reshape(2, -1)
         columns = dict(zip(("quantile", "lower", "upper"), values.reshape(-1, 3).T, strict=True))
         return pd.DataFrame({"strata": labelled(curve, self._steps.names), "prob": probs[prob], **columns})
@@ -117,6 +161,7 @@ class SurvivalCurves(_Curves):
         mean, error = self._estimate.restricted_mean(self._steps.limit(limit))
         return pd.DataFrame({"rmean": mean, "se_rmean": error}, self._index())
 
+    @explaining
     def plot(
         self,
         fun: str | Callable[[Floats], Floats] | None = None,
@@ -127,6 +172,9 @@ class SurvivalCurves(_Curves):
         risk_table: bool | None = None,
         p_value: bool | None = None,
         xlim: tuple[float, float] | None = None,
+        xscale: float = 1,
+        col: Any = None,
+        lty: Any = None,
     ) -> "Axes":
         """Draw the curves, and return the axes.
 
@@ -138,16 +186,28 @@ class SurvivalCurves(_Curves):
             Bands, censoring marks, numbers at risk and the log-rank test. By default each is shown
             where it applies, for up to eight curves.
         xlim
-            The range of time. Set it here, since the risk table follows the axis's ticks.
+            The range of time, in the data's unit. Set it here, since the risk table follows the ticks.
+        xscale
+            Divides the times drawn, as 365.25 turns days into years.
+        col, lty
+            Colours and dashes, recycled over the curves: matplotlib's, or numbers from 1 as in R.
         """
         p = self._log_rank_p(required=bool(p_value)) if p_value or p_value is None else None
-        return curve_plots.plot_survival(self._estimate, ax, fun, conf_int, mark_time, risk_table, xlim, p)
+        steps, xlim = self._drawn(xlim, xscale)
+        estimate, pens = replace(self._estimate, steps=steps), Pens.of(col, lty)
+        return curve_plots.plot_survival(estimate, ax, fun, conf_int, mark_time, risk_table, xlim, p, pens)
 
     def _log_rank_p(self, required: bool) -> float | None:
         rows, n_curves = self._steps.rows, len(self._steps.runs)
         if not required and n_curves > curve_plots.FEW_CURVES:
             return None
-        if rows and rows.group is not None and rows.weights is None and not self._estimate.robust:
+        if (
+            rows
+            and n_curves > 1
+            and rows.group is not None
+            and rows.weights is None
+            and not self._estimate.robust
+        ):
             test = log_rank(rows.stop, rows.status > 0, rows.group, start=rows.start)
             if test.df:
                 return test.p
@@ -179,6 +239,9 @@ class StateCurves(_Curves):
         self._estimate = estimate
         self.states, self.pstate, self.std_err = list(estimate.states), estimate.pstate, estimate.std_err
 
+    def _keeping(self, chosen: Ints) -> Self:
+        return type(self)(some_states(self._estimate, chosen), self._heading)
+
     @cached_property
     def table(self) -> pd.DataFrame:
         """By state and curve: ``n`` rows, the ``events`` that enter the state, ``rmean`` and ``se_rmean``."""
@@ -187,7 +250,10 @@ class StateCurves(_Curves):
         table.insert(1, "events", self._estimate.arrivals.T.ravel())
         return table
 
-    def summary(self, times: Any = None, *, censored: bool = False, extend: bool = False) -> pd.DataFrame:
+    @explaining
+    def summary(
+        self, times: Any = None, *, censored: bool = False, extend: bool = False, scale: float = 1
+    ) -> pd.DataFrame:
         """The frame ``strata state time pstate std_err lower upper``, by curve, then state, then time.
 
         It prints as in R. The arguments are those of `SurvivalCurves.summary`.
@@ -195,6 +261,7 @@ class StateCurves(_Curves):
         estimate, places = self._estimate, self._steps.places(times, censored, extend)
         pstate = places.read(estimate.pstate, estimate.initial)
         std_err = places.read(estimate.std_err, estimate.initial_std_err)
+        places = places._replace(time=places.time / _unit("scale", scale))
         order = np.tile(places.curve, len(self.states)).argsort(kind="stable")
         state, place = np.divmod(order, max(1, len(pstate)))
         values = {
@@ -217,6 +284,7 @@ class StateCurves(_Curves):
             {"rmean": mean.T.ravel(), "se_rmean": error.T.ravel()}, printouts.state_labels(self._estimate)
         )
 
+    @explaining
     def plot(
         self,
         states: Sequence[str] | str | None = None,
@@ -225,12 +293,23 @@ class StateCurves(_Curves):
         conf_int: bool | None = None,
         risk_table: bool | None = None,
         xlim: tuple[float, float] | None = None,
+        xscale: float = 1,
+        col: Any = None,
+        lty: Any = None,
     ) -> "Axes":
         """Draw the ``states`` (default: all but ``(s0)``); the options are those of `SurvivalCurves.plot`."""
-        return curve_plots.plot_states(self._estimate, ax, states, conf_int, risk_table, xlim)
+        steps, xlim = self._drawn(xlim, xscale)
+        estimate, pens = replace(self._estimate, steps=steps), Pens.of(col, lty)
+        return curve_plots.plot_states(estimate, ax, states, conf_int, risk_table, xlim, pens)
 
     def _document(self) -> Document:
         return printouts.state_document(self._estimate, self._heading)
+
+
+def _unit(argument: str, value: float) -> float:
+    if not (isinstance(value, Real) and 0 < value < np.inf):
+        raise ArgumentError(f"{argument}={value!r} must be a positive number, such as 365.25.")
+    return float(value)
 
 
 def labelled(codes: Ints, names: Sequence[str]) -> pd.Categorical:

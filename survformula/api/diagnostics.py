@@ -1,8 +1,9 @@
 """Tests of a fit: of proportional hazards, and of its terms by likelihood ratio."""
 
-from collections.abc import Sequence
-from functools import cached_property, partial
-from typing import Any
+from collections.abc import Iterator, Sequence
+from copy import copy
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,17 +12,20 @@ from survformula.analysis import nested
 from survformula.analysis.proportionality import Proportionality, Transform
 from survformula.api.fit import Estimates, fitted_of
 from survformula.api.frames import PrintedFrame
-from survformula.errors import ArgumentError, suggestion
+from survformula.api.picking import positions, subscript
+from survformula.api.r_arguments import explaining
+from survformula.errors import ArgumentError, choose
 from survformula.formula.algebra import parse_formula, term_label
-from survformula.formula.labels import listing
 from survformula.models.fitted import Fitted
 from survformula.report import diagnostic_plots
 from survformula.report import diagnostics as printouts
 from survformula.report.document import Document, Printable
 
+_TESTS = ("Chisq", "LRT")
+
 
 class ProportionalHazardsTest(Printable):
-    """The result of `cox_zph`.
+    """The result of `cox_zph`. ``test[key]`` keeps some terms, by label or by position from 0.
 
     Attributes
     ----------
@@ -34,24 +38,39 @@ class ProportionalHazardsTest(Printable):
 
     def __init__(self, numbers: Proportionality, transform: str, singledf: bool, global_: bool) -> None:
         self._numbers, self._labels = numbers, list(numbers.units)
+        self._units = list(range(len(self._labels)))
         self.time, self.x, self.transform = numbers.time, numbers.x, transform
         labels = self._labels + ["GLOBAL"] * global_
         values = np.array([(test.statistic, test.df, test.p) for test in numbers.tests(singledf)])
         self.table = pd.DataFrame(values[: len(labels)], labels, ["chisq", "df", "p"])
 
-    @cached_property
+    def __getitem__(self, key: Any) -> Self:
+        chosen, some = subscript(key, self._labels, "test[]"), copy(self)
+        some._labels, some._units = [self._labels[j] for j in chosen], [self._units[j] for j in chosen]
+        some.table = self.table.iloc[chosen]
+        return some
+
+    def __iter__(self) -> Iterator[Self]:
+        return (self[j] for j in range(len(self._labels)))
+
+    @property
     def y(self) -> pd.DataFrame:
         """The scaled Schoenfeld residuals: a row an event, NaN where its stratum has no bearing on a term."""
-        return pd.DataFrame(self._numbers.scaled, pd.Index(self.time, name="time"), self._labels)
+        return pd.DataFrame(
+            self._numbers.scaled[:, self._units], pd.Index(self.time, name="time"), self._labels
+        )
 
-    @cached_property
+    @property
     def var(self) -> pd.DataFrame:
         """The covariance of one row of `y`."""
-        return pd.DataFrame(self._numbers.variance, self._labels, self._labels)
+        return pd.DataFrame(
+            self._numbers.variance[np.ix_(self._units, self._units)], self._labels, self._labels
+        )
 
+    @explaining
     def plot(
         self,
-        var: str | Sequence[str] | None = None,
+        var: str | int | Sequence[str | int] | None = None,
         *,
         ax: Any = None,
         df: int = 4,
@@ -63,7 +82,7 @@ class ProportionalHazardsTest(Printable):
         Parameters
         ----------
         var
-            The rows of the table to draw; by default all.
+            The rows of the table to draw, by label or position; by default all.
         df
             Of the natural spline through the residuals; 2 is a line.
         resid, se
@@ -71,15 +90,15 @@ class ProportionalHazardsTest(Printable):
         """
         if not (isinstance(df, int | np.integer) and df >= 2):
             raise ArgumentError(f"df={df!r} must be a whole number, 2 or more.")
-        wanted = self._labels if var is None else [var] if isinstance(var, str) else var
-        units = _positions(wanted, self._labels, "var")
-        p = self.table["p"].to_numpy()
+        chosen = positions(slice(None) if var is None else var, self._labels, "var=")
+        units, p = [self._units[j] for j in chosen], self.table["p"].to_numpy()[chosen]
         return diagnostic_plots.plot_schoenfeld(self._numbers, units, p, ax, df, resid, se)
 
     def _document(self) -> Document:
         return printouts.proportionality_document(list(self.table.index), self.table.to_numpy())
 
 
+@explaining
 def cox_zph(
     fit: Estimates,
     transform: Transform = "km",
@@ -111,13 +130,16 @@ def cox_zph(
     return ProportionalHazardsTest(numbers, name, singledf, bool(global_))
 
 
-def anova(fit: Estimates, *others: Estimates) -> pd.DataFrame:
+@explaining
+def anova(fit: Estimates, *others: Estimates, test: str = "Chisq") -> pd.DataFrame:
     """Likelihood-ratio tests, as the frame ``loglik chisq df p``, which prints as in R.
 
     One fit gives ``NULL`` and then its terms added in turn, all on the rows that it used. Several
     nested fits are each tested against the one before; they must share their rows and their kind of
-    likelihood. As in R, a fit with a robust variance is refused.
+    likelihood. As in R, a fit with a robust variance is refused. ``test`` is R's ``"Chisq"`` or ``"LRT"``,
+    which are the same.
     """
+    choose("test", test, _TESTS)
     fits = [fitted_of(one, "anova") for one in (fit, *others)]
     design, name = fits[0].design, fits[0].model.name
     assert design.formula.response is not None
@@ -129,11 +151,13 @@ def anova(fit: Estimates, *others: Estimates) -> pd.DataFrame:
         document = partial(printouts.comparison_document, name, response, sides, values)
     else:
         values, labels = nested.sequential(fits[0]), ["NULL", *(term.label for term in design.terms)]
+        values[values[:, 2] == 0, 3] = 1  # an aliased term, as in R
         document = partial(printouts.sequential_document, name, response, labels, values)
     return PrintedFrame.of(values, document, index=labels, columns=["loglik", "chisq", "df", "p"])
 
 
-def drop1(fit: Estimates, scope: str | Sequence[str] | None = None) -> pd.DataFrame:
+@explaining
+def drop1(fit: Estimates, scope: str | Sequence[str] | None = None, *, test: str = "Chisq") -> pd.DataFrame:
     """The fit without each term in turn, on the same rows: the frame ``df aic chisq p``, printed as in R.
 
     Parameters
@@ -141,7 +165,10 @@ def drop1(fit: Estimates, scope: str | Sequence[str] | None = None) -> pd.DataFr
     scope
         The terms to drop: a list of labels, or a formula such as ``"~ age + sex"``, where ``.`` is every
         term. By default, those that no interaction contains.
+    test
+        As in `anova`.
     """
+    choose("test", test, _TESTS)
     fitted = fitted_of(fit, "drop1")
     terms = fitted.design.terms
     dropped = nested.droppable(terms) if scope is None else _in_scope(fitted, scope)
@@ -163,15 +190,4 @@ def _in_scope(fitted: Fitted, scope: str | Sequence[str]) -> list[int]:
             by_parts.get(frozenset(node.label for node in term), term_label(term))
             for term in parse_formula(f"~ {side}", ()).terms
         ]
-    return _positions(scope, labels, "scope")
-
-
-def _positions(wanted: Any, labels: Sequence[str], argument: str) -> list[int]:
-    """Where some labels stand among all, whatever their spaces."""
-    known = {label.replace(" ", ""): j for j, label in enumerate(labels)}
-    names = [str(name) for name in np.ravel(wanted)]
-    for name in names:
-        if name.replace(" ", "") not in known:
-            message = f"{argument}= names {name}, which is not among {listing(list(labels), 20)}. "
-            raise ArgumentError((message + suggestion(name, labels)).strip())
-    return list(dict.fromkeys(known[name.replace(" ", "")] for name in names))
+    return positions(scope, labels, "scope=")

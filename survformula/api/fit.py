@@ -12,7 +12,7 @@ from survformula.analysis import poisson_glm
 from survformula.analysis.curves import Confidence
 from survformula.analysis.effects import find_term, term_effect
 from survformula.analysis.inference import normal_multiplier, normal_p
-from survformula.analysis.prediction import column_means, require_time
+from survformula.analysis.prediction import column_means, require_time, term_columns
 from survformula.analysis.residuals import residuals
 from survformula.analysis.summary import Summary
 from survformula.api import residual_plots
@@ -20,6 +20,7 @@ from survformula.api.calls import setting_text, variable_name
 from survformula.api.curves import StateCurves, SurvivalCurves
 from survformula.api.predicted_curves import hazard_curves
 from survformula.api.predictions import Prediction, predict
+from survformula.api.r_arguments import explaining
 from survformula.api.summary import FitSummary
 from survformula.arrays import Floats
 from survformula.errors import ArgumentError
@@ -81,6 +82,16 @@ class Estimates(Printable):
         return self._labelled(self._fitted.covariance)
 
     @property
+    def coefficients(self) -> pd.Series:
+        """R's other name for `coef`."""
+        return self.coef
+
+    @property
+    def var(self) -> pd.DataFrame:
+        """R's other name for `vcov`."""
+        return self.vcov
+
+    @property
     def naive_var(self) -> pd.DataFrame:
         """The model-based covariance, even where `vcov` is robust."""
         return self._labelled(self._fitted.estimate.covariance)
@@ -122,11 +133,25 @@ class Estimates(Printable):
         frame.attrs["variance"] = effects.variance
         return frame
 
+    def model_matrix(self, newdata: Any = None) -> pd.DataFrame:
+        """The terms' uncentred columns, with the fit's own knots and levels, for its rows or new ones.
+
+        There is no intercept, nor `pem`'s or `gcm`'s baseline. An incomplete row of ``newdata`` is NaN.
+        """
+        fitted = self._fitted
+        require_time(fitted, "The design", "Use effect(term, time=) for a term's part in the model.")
+        rows = fitted.model.rows(newdata, False)
+        columns = term_columns(fitted, rows, None, [None] * len(rows.blocks))
+        values = np.hstack([np.empty((rows.n, 0)), *columns])
+        return pd.DataFrame(rows.padded(values), rows.index, fitted.design.names)
+
+    @explaining
     def confint(self, level: float = 0.95) -> pd.DataFrame:
         """Wald limits of the coefficients, in the columns ``lower`` and ``upper``."""
         coef, half = self.coef, normal_multiplier(level) * self.se
         return pd.DataFrame({"lower": coef - half, "upper": coef + half})
 
+    @explaining
     def tidy(self, exponentiate: bool = False, conf_level: float = 0.95) -> pd.DataFrame:
         """A row a coefficient, with broom's columns; ``exponentiate`` gives hazard ratios."""
         coef, se, scale = self.coef.to_numpy(), self.se.to_numpy(), np.exp if exponentiate else np.asarray
@@ -249,10 +274,12 @@ class Fit(Estimates):
         """Of the rows used, relative to `means`."""
         return self.predict(reference="sample")
 
+    @explaining
     def summary(self, conf_int: float = 0.95) -> FitSummary:
         """R's summary, with limits at the level ``conf_int``."""
         return FitSummary(self._fitted, self._call, conf_int)
 
+    @explaining
     def predict(
         self,
         newdata: Any = None,
@@ -291,6 +318,7 @@ class Fit(Estimates):
         """Survival probabilities: a row a row of ``newdata`` (None: the rows used), a column a time."""
         return predict(self._fitted, newdata, "survival", time=axis_values(times, "times"))
 
+    @explaining
     def residuals(
         self, type: str = "martingale", *, weighted: bool | None = None, collapse: Any = None
     ) -> pd.Series | pd.DataFrame:

@@ -9,10 +9,12 @@ import pandas as pd
 
 from survformula.api.calls import argument_texts
 from survformula.api.fit import Fit
+from survformula.api.r_arguments import explaining
 from survformula.api.transitions import MultiStateFit
 from survformula.design.matrix import design_frame
+from survformula.errors import ArgumentError, choose
 from survformula.formula.request import ROW_ARGUMENTS, Request
-from survformula.models.cox import cox_model
+from survformula.models.cox import TIES, cox_model
 from survformula.models.fitted import Fitted, fit
 from survformula.models.gcm import gcm_model
 from survformula.models.model import FactorEventError, Model
@@ -30,6 +32,7 @@ def run(
     return fitted, argument_texts(fitter, request, data, along_rows, arguments)
 
 
+@explaining
 def coxph(
     formula: str,
     data: Any,
@@ -41,6 +44,8 @@ def coxph(
     id: Any = None,
     robust: bool | None = None,
     tt: Any = None,
+    method: str | None = None,
+    timefix: bool = True,
 ) -> Fit | MultiStateFit:
     """Fit a Cox model by partial likelihood.
 
@@ -62,15 +67,25 @@ def coxph(
         fractional weights, or an ``id`` that has several events.
     tt
         The function ``(x, t)`` of the ``tt()`` terms, or a list with one for each.
+    method
+        R's other name for ``ties``.
+    timefix
+        Treat times that differ only by rounding error as tied.
     """
+    if method is not None and ties is not None:
+        raise ArgumentError("ties= and method= are two names for the treatment of ties. Give one.")
+    ties = ties if method is None else choose("method", method, TIES)
     rows = {"weights": weights, "subset": subset, "cluster": cluster, "id": id}
     settings = {"ties": ties, "robust": robust, "tt": tt}
     with suppress(FactorEventError):  # raised before any term is read
-        return Fit(*run(coxph, cox_model, formula, data, **rows, **settings))
+        return Fit(*run(coxph, cox_model, formula, data, **rows, **settings, timefix=timefix))
+    if not timefix:
+        raise ArgumentError("With a factor event, near-equal times are always tied. Drop timefix=.")
     request = Request.of(formula, data, **rows)
     return MultiStateFit._of(request, settings, argument_texts(coxph, request, data, rows, settings))
 
 
+@explaining
 def pem(
     formula: str,
     data: Any,
@@ -103,10 +118,12 @@ def pem(
     return Fit(*run(pem, pem_model, formula, data, **rows, **options))
 
 
+@explaining
 def pamm(
     formula: str,
-    data: Any,
+    ped: Any = None,
     *,
+    data: Any = None,
     weights: Any = None,
     subset: Any = None,
     cluster: Any = None,
@@ -116,12 +133,15 @@ def pamm(
 
     The formula is the one that R's ``glm`` or ``gam`` would take, such as
     ``"ped_status ~ s(tend) + age"``. The offset is implied, and counts once if it is written too.
-    The other arguments are those of `coxph`.
+    ``data`` is R's name for ``ped``. The other arguments are those of `coxph`.
     """
+    if (ped is None) == (data is None):
+        raise ArgumentError("pamm() needs the rows of as_ped(), as either ped= or data=. Give one.")
     rows = {"weights": weights, "subset": subset, "cluster": cluster}
-    return Fit(*run(pamm, pamm_model, formula, data, **rows, robust=robust))
+    return Fit(*run(pamm, pamm_model, formula, data if ped is None else ped, **rows, robust=robust))
 
 
+@explaining
 def gcm(
     formula: str,
     data: Any,
@@ -149,6 +169,7 @@ def gcm(
     return Fit(*run(gcm, gcm_model, formula, data, **rows, baseline=baseline, robust=robust, tt=tt))
 
 
+@explaining
 def model_matrix(formula: str, data: Any) -> pd.DataFrame:
     """The design of a formula, with R's column names, on the index of the complete rows.
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from survformula.api.r_arguments import explaining
 from survformula.arrays import Floats
 from survformula.engine.intervals import checked_cuts
 from survformula.errors import ArgumentError
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+@explaining
 def as_ped(
     formula: str,
     data: Any,
@@ -59,6 +61,7 @@ def as_ped(
     return build_ped(Request.of(formula, data, id=id), cut, max_time)
 
 
+@explaining
 def int_info(x: Any, min_time: float | None = None) -> pd.DataFrame:
     """List the intervals, as a frame with ``tstart``, ``tend``, ``intlen``, ``intmid`` and ``interval``.
 

@@ -11,6 +11,7 @@ from survformula.analysis import frame_predictions
 from survformula.analysis.frame_predictions import Question
 from survformula.analysis.hazard_bands import Band, Simulation, pieces_of
 from survformula.api.fit import Fit, fitted_of
+from survformula.api.r_arguments import explaining
 from survformula.arrays import Floats
 from survformula.errors import ArgumentError, DataError, choose, suggestion
 from survformula.formula.table import as_tables
@@ -19,6 +20,7 @@ CI_TYPES = ("default", "delta", "sim")
 MAX_DRAWS = 100_000
 
 
+@explaining
 def add_hazard(
     newdata: Any,
     fit: Fit,
@@ -68,6 +70,7 @@ def add_hazard(
     return adding.columns(names, frame_predictions.hazards, reference, band, logarithm)
 
 
+@explaining
 def add_cumu_hazard(
     newdata: Any,
     fit: Fit,
@@ -94,6 +97,7 @@ def add_cumu_hazard(
     return adding.columns(names, frame_predictions.accumulated, band, False)
 
 
+@explaining
 def add_surv_prob(
     newdata: Any,
     fit: Fit,
@@ -118,6 +122,7 @@ def add_surv_prob(
     )
 
 
+@explaining
 def add_term(
     newdata: Any,
     fit: Fit,
@@ -139,6 +144,7 @@ def add_term(
     return adding.columns(("fit", "ci_lower", "ci_upper"), frame_predictions.term_sums, term, reference, band)
 
 
+@explaining
 def add_cif(
     newdata: Any,
     fit: Fit,

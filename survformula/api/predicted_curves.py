@@ -12,6 +12,7 @@ from survformula.analysis.predicted_curves import (
     row_profiles,
     subject_paths,
 )
+from survformula.analysis.product_form import product_form
 from survformula.analysis.ties import ties_of, with_ties
 from survformula.api.curves import SurvivalCurves
 from survformula.errors import ArgumentError
@@ -32,7 +33,8 @@ def hazard_curves(
     ctype: int | None = None,
 ) -> SurvivalCurves:
     """The curves of new rows, of subjects' paths through them, or of the mean row."""
-    fitted = _with_estimator(fitted, stype, ctype)
+    _check_stype(fitted, stype, id)
+    fitted = _with_ctype(fitted, ctype)
     curves: Profiles | Paths
     if id is not None:
         if newdata is None or start_time is not None:
@@ -43,14 +45,23 @@ def hazard_curves(
     else:
         curves, dropped = row_profiles(fitted, newdata)
         heading = replace(heading, dropped=dropped)
-    return SurvivalCurves(predicted_survival(curves, confidence, se_fit, start_time), heading)
+    estimate = predicted_survival(curves, confidence, se_fit, start_time)
+    if stype == 1:
+        assert isinstance(curves, Profiles)
+        estimate = product_form(curves, estimate, start_time)
+    return SurvivalCurves(estimate, heading)
 
 
-def _with_estimator(fitted: Fitted, stype: int, ctype: int | None) -> Fitted:
-    if stype != 2:
+def _check_stype(fitted: Fitted, stype: int, id: Any) -> None:
+    has_product_form = ties_of(fitted) is not None and not fitted.design.varies_in_time and id is None
+    if stype != 2 and not (stype == 1 and has_product_form):
         raise ArgumentError(
-            f"stype={stype!r} cannot be used: a fit's curve is exp(-cumulative hazard). Drop it."
+            f"stype={stype!r} cannot be used. Give 2, or 1 with a Cox model whose rows stay the same over "
+            "time, with no id=."
         )
+
+
+def _with_ctype(fitted: Fitted, ctype: int | None) -> Fitted:
     if ctype is None:
         return fitted
     if ctype not in (1, 2) or ties_of(fitted) is None:

@@ -17,6 +17,7 @@ from survformula.analysis.prediction import (
     term_shares,
 )
 from survformula.analysis.residuals import collapsed_groups, observed_and_expected
+from survformula.analysis.ties import ties_of
 from survformula.arrays import Floats, Ints
 from survformula.design.new_rows import NewRows
 from survformula.engine.intervals import limit_table
@@ -35,6 +36,15 @@ class Prediction(NamedTuple):
     fit: pd.Series | pd.DataFrame
     se_fit: pd.Series | pd.DataFrame
 
+    def _side_by_side(self) -> pd.DataFrame:
+        return pd.concat(self._asdict(), axis=1)
+
+    def __repr__(self) -> str:
+        return repr(self._side_by_side())
+
+    def _repr_html_(self) -> str | None:
+        return self._side_by_side()._repr_html_()
+
 
 def labelled(rows: NewRows, values: Floats, columns: Any, name: str) -> pd.Series | pd.DataFrame:
     """Values of the complete rows on the index of all: a Series if there are no `columns`."""
@@ -45,6 +55,12 @@ def _labelled(values: Floats, index: pd.Index, columns: Any, name: str) -> pd.Se
     if columns is None:
         return pd.Series(values.ravel(), index, name=name)
     return pd.DataFrame(values, index, columns, copy=False)
+
+
+def _added_variance(fitted: Fitted, rows: NewRows, start: Floats, stop: Floats) -> Floats:
+    """R's convention for start-stop rows: the variances of a subject's intervals add up to the whole's."""
+    before, after = (cumulative_hazard(fitted, rows, end, with_variance=True)[1] for end in (start, stop))
+    return np.where(after >= before, after - before, np.nan)
 
 
 def _accumulated(
@@ -68,6 +84,8 @@ def _accumulated(
         )
         assert stop is not None
         total, variance = cumulative_hazard(fitted, rows, stop, start, with_se)
+        if with_se and start is not None and ties_of(fitted) and not fitted.design.varies_in_time:
+            variance = _added_variance(fitted, rows, start, stop)
     if newdata is None:
         total = observed_and_expected(fitted)[1][:, None]  # tied events share their last jump, as in R
     return rows, np.where(known, total, np.nan), np.where(known, np.sqrt(variance), np.nan)
@@ -98,6 +116,9 @@ def _instantaneous(
         else:
             found = linear_predictor(fitted, rows, at, reference)
         values[:, j], errors[:, j] = found.estimate, found.se(fitted) if with_se else 0
+    sample = fitted.design.sample
+    if not absolute and reference == "strata" and sample.strata is not None and sample.offset is not None:
+        values -= sample.offset.mean()  # as in R: unweighted, and over all the strata
     if kind == "lp":
         return rows, values, errors
     with np.errstate(over="ignore", invalid="ignore"):

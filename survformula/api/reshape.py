@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from survformula.api.r_arguments import explaining
 from survformula.formula.evaluator import Evaluator
 from survformula.formula.request import Request
 from survformula.formula.scope import Scope
@@ -15,6 +16,7 @@ from survformula.ped.merge import merge_frames
 from survformula.ped.split import NewNames, split_frame
 
 
+@explaining
 def surv_split(
     formula: str,
     data: Any,
@@ -108,6 +110,7 @@ def tmerge(
     return merge_frames(Table(data1), evaluator, id, (tstart, tstop), options, operations)
 
 
+@explaining
 def finegray(
     formula: str,
     data: Any,

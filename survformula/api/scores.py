@@ -10,6 +10,7 @@ from survformula.analysis.forecasts import Forecast, forecast
 from survformula.analysis.outcomes import fitted_cohort, new_cohort, with_ids
 from survformula.api.concordance import scoring_request
 from survformula.api.fit import fitted_of
+from survformula.api.r_arguments import explaining
 from survformula.api.survfit import survfit
 from survformula.api.validation import survival_of
 from survformula.bases.checks import whole_number
@@ -30,6 +31,7 @@ def _forecast(function: str, fit: Any, times: Any, newdata: Any, **along_rows: A
     return forecast(cohort, survival, times)
 
 
+@explaining
 def auc(fit: Any, times: Any, newdata: Any = None, *, weights: Any = None, id: Any = None) -> pd.Series:
     """The cumulative/dynamic AUC by time: the chance that a case has a higher predicted risk than a control.
 
@@ -54,6 +56,7 @@ def auc(fit: Any, times: Any, newdata: Any = None, *, weights: Any = None, id: A
     return pd.Series(values, pd.Index(times, name="time"), name="auc")
 
 
+@explaining
 def brier(fit: Any, times: Any, newdata: Any = None, *, weights: Any = None, id: Any = None) -> pd.Series:
     """The Brier score by time: the mean squared error of the predicted risk 1 - S(t).
 

@@ -11,6 +11,7 @@ import pandas as pd
 from survformula.analysis.selection import COMPARISONS, MODELS, Selection, select
 from survformula.api.calls import argument_texts, setting_text
 from survformula.api.fit import Fit
+from survformula.api.r_arguments import explaining
 from survformula.errors import ArgumentError, warn
 from survformula.formula.request import Request
 from survformula.report.document import Document, Printable
@@ -90,6 +91,7 @@ class SelectedEffects(Printable):
         return selection_document(self._selection, self._call, self._final)
 
 
+@explaining
 def select_effects(
     formula: str,
     data: Any,

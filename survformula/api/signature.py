@@ -12,6 +12,7 @@ from survformula.analysis.cross_validation import assign_folds, check_options, c
 from survformula.analysis.signature import Signature, episode_offsets
 from survformula.api.calls import argument_texts
 from survformula.api.coxnet import ValidatedPath
+from survformula.api.r_arguments import explaining
 from survformula.api.survfit import survfit
 from survformula.bases.checks import whole_number
 from survformula.engine.net_path import Grid
@@ -146,6 +147,7 @@ def _check_choice(lambda_: Any, nvar: Any, threshold: Any) -> None:
         raise ArgumentError(f"coef_threshold={threshold!r} cannot be used. Give a number from 0.")
 
 
+@explaining
 def coda_coxnet(
     formula: str,
     data: Any,

@@ -20,13 +20,14 @@ def as_frame(table: NumberTable) -> pd.DataFrame:
 class FitSummary(Printable):
     """A fit's summary: it prints in R's layout, shows as HTML in a notebook, and has R's fields.
 
-    Each test has ``statistic``, ``df`` and ``p``.
+    Each test has ``statistic``, ``df`` and ``p``. ``used_robust`` says whether the variance is robust.
     """
 
     def __init__(self, fitted: Fitted, call: Mapping[str, str], conf_int: float) -> None:
         self._numbers, self._call, self._level = Summary(fitted), call, conf_int
         self._ratios = self._numbers.ratio_table(normal_multiplier(conf_int, "conf_int"), conf_int)
         self.n, self.nevent = fitted.model.n, fitted.model.nevent
+        self.used_robust = fitted.model.clusters is not None
 
     @cached_property
     def coefficients(self) -> pd.DataFrame:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from survformula.analysis.logrank import LogRank, log_rank
 from survformula.api.calls import argument_texts
+from survformula.api.r_arguments import explaining
 from survformula.errors import ArgumentError, DataError
 from survformula.formula.evaluator import Evaluator
 from survformula.formula.groups import group_variables, read_groups
@@ -49,6 +50,7 @@ class LogRankTest(Printable):
         return log_rank_document(self._test, self._labels, self._heading)
 
 
+@explaining
 def survdiff(
     formula: str, data: Any, rho: float = 0, *, subset: Any = None, timefix: bool = True
 ) -> LogRankTest:

@@ -13,6 +13,7 @@ from survformula.analysis.survival_curves import observed_survival
 from survformula.api.calls import argument_texts, setting_text, variable_name
 from survformula.api.curves import StateCurves, SurvivalCurves, labelled
 from survformula.api.fit import Estimates, Fit, fitted_of
+from survformula.api.r_arguments import explaining
 from survformula.arrays import Ints
 from survformula.errors import ArgumentError, DataError
 from survformula.formula.evaluator import Evaluator
@@ -22,6 +23,7 @@ from survformula.formula.values import Factor, missing_rows
 from survformula.report.curves import Heading
 
 
+@explaining
 def survfit(
     formula: str | Estimates,
     data: Any = None,
@@ -69,7 +71,7 @@ def survfit(
     stype, ctype
         ``stype=2`` gives exp(-cumulative hazard) in place of the product limit; ``ctype=2`` gives
         Fleming and Harrington's hazard for ties in place of Nelson-Aalen's. A fit's curves have
-        ``stype=2``, and by default its own treatment of ties.
+        ``stype=2`` and its own treatment of ties by default; ``stype=1`` is Kalbfleisch and Prentice's.
     start_time
         Condition on surviving to this time.
     timefix
@@ -119,6 +121,7 @@ def survfit(
     return SurvivalCurves(observed_survival(rows, labels, confidence, **common), heading)
 
 
+@explaining
 def basehaz(fit: Fit, centered: bool = True, *, newdata: Any = None) -> pd.DataFrame:
     """A fit's cumulative baseline hazard: the frame ``hazard time``, with ``strata`` for several curves.
 

@@ -14,6 +14,7 @@ from survformula.analysis.summary import Summary
 from survformula.api.fit import Estimates
 from survformula.api.fitters import run
 from survformula.api.predictions import Prediction, labelled
+from survformula.api.r_arguments import explaining
 from survformula.api.summary import as_frame
 from survformula.engine.intervals import limit_table
 from survformula.engine.range_sums import sum_by_group
@@ -96,10 +97,12 @@ class SurvregFit(Estimates):
         """Counts rows, as R does for this model."""
         return float(np.log(self.n) * self.df - 2 * self.loglik)
 
+    @explaining
     def summary(self) -> SurvregSummary:
         """R's summary."""
         return SurvregSummary(self._fitted, self._call)
 
+    @explaining
     def predict(
         self, newdata: Any = None, type: str = "response", se_fit: bool = False, p: Any = None
     ) -> pd.Series | pd.DataFrame | Prediction:
@@ -151,6 +154,7 @@ class SurvregFit(Estimates):
         survival = np.exp(-Parametric(self._fitted, rows).cumulative_hazard(times[None]))
         return labelled(rows, survival, pd.Index(times, name="time"), "survival")
 
+    @explaining
     def residuals(
         self, type: str = "response", *, weighted: bool = False, collapse: Any = None
     ) -> pd.Series | pd.DataFrame:
@@ -181,6 +185,7 @@ class SurvregFit(Estimates):
         return printouts.fit_document(Summary(self._fitted), self._call)
 
 
+@explaining
 def survreg(
     formula: str,
     data: Any,

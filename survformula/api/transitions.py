@@ -13,6 +13,7 @@ from survformula.analysis.transitions import JointSummary, predicted_states, sta
 from survformula.api.curves import StateCurves
 from survformula.api.fit import Estimates, Fit
 from survformula.api.predictions import Prediction, labelled
+from survformula.api.r_arguments import explaining
 from survformula.api.summary import as_frame
 from survformula.errors import ArgumentError, warn
 from survformula.formula.request import Request
@@ -31,6 +32,7 @@ class MultiStateSummary(Printable):
         self._call, multiplier = call, normal_multiplier(conf_int, "conf_int")
         self._ratios = numbers.stacked([part.ratio_table(multiplier, conf_int) for part in numbers.parts])
         self.n, self.nevent = joint.sample.n, sum(fitted.model.nevent for fitted in joint.fits)
+        self.used_robust = joint.fits[0].model.clusters is not None
         self.coefficients, self.conf_int = as_frame(numbers.coefficients), as_frame(self._ratios)
         self.smooths = as_frame(numbers.stacked([part.smooth_table for part in numbers.parts]))
         self.term_tests = as_frame(numbers.stacked([part.term_tests for part in numbers.parts]))
@@ -148,6 +150,7 @@ class MultiStateFit(Estimates):
         """A row for each cause."""
         return pd.concat([fit.glance() for fit in self._each().values()]).set_axis(list(self.transitions))
 
+    @explaining
     def summary(self, conf_int: float = 0.95) -> MultiStateSummary:
         """R's summary, with limits at the level ``conf_int``."""
         return MultiStateSummary(self._joint, self._call, conf_int)
@@ -176,6 +179,7 @@ class MultiStateFit(Estimates):
             names += [label] if part.ndim == 1 else [f"{name}_{label}" for name in part.columns]
         return pd.DataFrame(np.hstack(blocks), joint.sample.index if on_own_rows else parts[0].index, names)
 
+    @explaining
     def predict(
         self,
         newdata: Any = None,
@@ -216,6 +220,7 @@ class MultiStateFit(Estimates):
         """The probability of having had no event of any kind."""
         return self.pstate(newdata, times)[FIRST_STATE]
 
+    @explaining
     def residuals(
         self,
         type: str = "martingale",

@@ -24,6 +24,7 @@ from survformula.analysis.validation import (
 from survformula.api.calls import variable_name
 from survformula.api.concordance import scoring_request
 from survformula.api.fit import fitted_of
+from survformula.api.r_arguments import explaining
 from survformula.api.selection import SelectedEffects
 from survformula.arrays import Floats
 from survformula.bases.checks import whole_number
@@ -112,6 +113,7 @@ def _check_settings(seed: Any, n_jobs: Any, level: float) -> None:
         )
 
 
+@explaining
 def validate(
     fit: Any,
     B: int = 1000,

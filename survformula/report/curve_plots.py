@@ -53,6 +53,7 @@ def plot_survival(
     risk_table: bool | None,
     xlim: tuple[float, float] | None,
     p_value: float | None,
+    pens: style.Pens,
 ) -> "Axes":
     """Draw the curves on the scale ``fun``; options left as None are on for a few curves."""
     steps = estimate.steps
@@ -65,7 +66,7 @@ def plot_survival(
     with np.errstate(divide="ignore", invalid="ignore"):
         values, initial = np.asarray(scale(values), dtype=float), np.asarray(scale(np.ones(3)), dtype=float)
     series = [
-        _series(steps, k, label, values, initial, style.colour(k), style.line_style(k))
+        _series(steps, k, label, values, initial, *pens.pick(k, style.colour(k), style.line_style(k)))
         for k, label in enumerate(steps.names)
     ]
     few = len(series) <= FEW_CURVES
@@ -97,6 +98,7 @@ def plot_states(
     conf_int: bool | None,
     risk_table: bool | None,
     xlim: tuple[float, float] | None,
+    pens: style.Pens,
 ) -> "Axes":
     """Draw the probability of each state: a colour for each state and a dash pattern for each group."""
     steps, known = estimate.steps, list(estimate.states)
@@ -104,7 +106,7 @@ def plot_states(
         states = [state for state in known if state != "(s0)"] or known
     wanted = [states] if isinstance(states, str) else states
     by_group = len(wanted) == 1 or len(steps.runs) > len(style.LINE_STYLES)
-    series = []
+    series: list[_Series] = []
     for place, state in enumerate(wanted):
         j = known.index(choose("states", state, known))
         values, initial = (
@@ -115,12 +117,13 @@ def plot_states(
             hue, pattern = (k, place) if by_group else (place, k)
             dashes = style.LINE_STYLES[pattern % len(style.LINE_STYLES)]
             label = f"{name}, {state}" if steps.labels else state
-            series.append(_series(steps, k, label, values, initial[:, k], style.colour(hue), dashes))
+            look = pens.pick(len(series), style.colour(hue), dashes)
+            series.append(_series(steps, k, label, values, initial[:, k], *look))
     with_table = _has_risk_table(steps, risk_table)
     ax = _axes(ax, steps, with_table)
     _draw(ax, series, len(series) <= FEW_CURVES if conf_int is None else conf_int, marks=False)
     ax.set(ylabel="Probability in state", ylim=(0, None))
-    colours = [style.colour(k) if by_group else None for k in range(len(steps.runs))]
+    colours = [one.colour if by_group else None for one in series[: len(steps.runs)]]
     _finish(ax, steps, xlim, with_table, series, colours)
     return ax
 

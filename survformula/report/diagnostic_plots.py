@@ -47,7 +47,7 @@ def plot_schoenfeld(
     """For each unit, its scaled residuals, a spline through them and the level of the fitted coefficient."""
     curves = [test.smooth(unit, df) for unit in units]
     axes, named = panel_axes(len(units), ax), list(test.units.items())
-    for one, unit, (grid, curve, error) in zip(axes, units, curves, strict=True):
+    for one, unit, own_p, (grid, curve, error) in zip(axes, units, p, curves, strict=True):
         if resid:
             _scatter(one, test.x, test.scaled[:, unit])
         if se:
@@ -60,7 +60,7 @@ def plot_schoenfeld(
         _label_with_times(one, test.x, test.time)
         label, columns = named[unit]
         one.set_ylabel("Coefficient" if len(columns) == 1 else "Multiple of the fitted effect")
-        one.set_title(f"{style.plain(label)}  ({_p_text(p[unit])})", loc="left", fontsize="medium")
+        one.set_title(f"{style.plain(label)}  ({_p_text(own_p)})", loc="left", fontsize="medium")
     return one_or_all(axes)
 
 

@@ -1,6 +1,10 @@
 """What all plots share. Nothing here changes matplotlib's global settings."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from survformula.errors import ArgumentError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,6 +34,37 @@ def colour(index: int) -> str:
 def line_style(index: int) -> str:
     """A dash pattern that tells series apart once the colours repeat."""
     return LINE_STYLES[index // len(PALETTE) % len(LINE_STYLES)]
+
+
+class Pens(NamedTuple):
+    """The colours and dashes that a user chose, recycled over the series; either may be empty."""
+
+    colours: list[str]
+    dashes: list[str]
+
+    @classmethod
+    def of(cls, col: Any, lty: Any) -> "Pens":
+        """From R's arguments: matplotlib's names, or numbers that count ours from 1."""
+        from matplotlib.colors import is_color_like
+
+        colours, dashes = _numbered(col, PALETTE), _numbered(lty, LINE_STYLES)
+        if not all(isinstance(one, str) and is_color_like(one) for one in colours):
+            raise ArgumentError(f'col={col!r} must be colours such as "red", or numbers from 1.')
+        if not all(one in (*LINE_STYLES, "solid", "dashed", "dotted", "dashdot") for one in dashes):
+            raise ArgumentError(f'lty={lty!r} must be dashes such as "dashed", or numbers from 1.')
+        return cls(colours, dashes)
+
+    def pick(self, index: int, colour: str, dashes: str) -> tuple[str, str]:
+        """The look of a series: the user's choice, or else the one given."""
+        return (
+            self.colours[index % len(self.colours)] if self.colours else colour,
+            self.dashes[index % len(self.dashes)] if self.dashes else dashes,
+        )
+
+
+def _numbered(given: Any, ours: tuple[str, ...]) -> list[Any]:
+    listed: Any = [] if given is None else np.asarray(given, dtype=object).ravel()
+    return [ours[(one - 1) % len(ours)] if isinstance(one, int) and one > 0 else one for one in listed]
 
 
 def plain(text: object) -> str:

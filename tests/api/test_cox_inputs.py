@@ -193,7 +193,7 @@ REFUSALS = {
     "robust": (lambda f, d: sf.anova(f.update(robust=True)), "robust"),
     "scope": (lambda f, d: sf.drop1(f, "~ agee"), "Did you mean age"),
     "curve weights": (lambda f, d: sf.survfit(f, d, weights="sex"), "weights="),
-    "curve stype": (lambda f, d: sf.survfit(f, stype=1), "stype"),
+    "curve stype": (lambda f, d: sf.survfit(f, stype=3), "stype"),
     "curve ctype": (lambda f, d: sf.survfit(f, ctype=3), "ctype"),
     "twice": (lambda f, d: sf.survfit(f, d, newdata=d), "twice"),
     "newdata of a formula": (lambda f, d: sf.survfit(f.formula, newdata=d), "newdata="),

@@ -108,12 +108,12 @@ zph_values <- function(test) {
 }
 with_errors <- function(p, shift = 0) digest(cbind(p$fit + shift, p$se.fit))
 
-# From survfit(), since predict() goes wrong with an offset, and in the errors of start-stop rows.
+# From survfit(), since predict() goes wrong with an offset. As in predict(), variances add over time.
 expected_events <- function(fit, row) {
   y <- eval(formula(fit)[[2]], row)
-  curve <- if (ncol(y) == 3) survfit(fit, row, id = id) else survfit(fit, row)
-  last <- sum(curve$time <= y[, ncol(y) - 1])
-  c(curve$cumhaz[last], curve$std.err[last])
+  curve <- survfit(fit, row)
+  ends <- 1 + findInterval(c(if (ncol(y) == 3) y[, 1] else -Inf, y[, ncol(y) - 1]), curve$time)
+  c(diff(c(0, curve$cumhaz)[ends]), sqrt(diff(c(0, curve$std.err^2)[ends])))
 }
 
 tools <- function(case) {
@@ -125,7 +125,8 @@ tools <- function(case) {
     weighted = digest(residuals(fit, "martingale", weighted = TRUE)),
     collapsed = digest(residuals(fit, "dfbeta", collapse = cgd$id)),
     lp = sapply(c("strata", "sample", "zero"), simplify = FALSE,
-                function(r) with_errors(predict(fit, new, se.fit = TRUE, reference = r), mean_offset(fit))),
+                function(r) with_errors(predict(fit, new, se.fit = TRUE, reference = r),
+                                        if (r == "strata" && length(attr(terms(fit), "specials")$strata)) 0 else mean_offset(fit))),
     linear_predictors = digest(fit$linear.predictors),
     terms = with_errors(predict(fit, new, "terms", se.fit = TRUE)),
     expected = digest(predict(fit, type = "expected")),
