@@ -12,8 +12,8 @@ from survformula.errors import DataError
 from survformula.formula.context import with_carets
 from survformula.formula.contrasts import code_factor
 from survformula.formula.nodes import Node
-from survformula.formula.values import Factor, Matrix, number_label
-from survformula.terms.base import Columns, Data, Profile, Rows, Setup, Term, limit_columns
+from survformula.formula.values import Factor, Matrix, Text, number_label
+from survformula.terms.base import Columns, Data, Fitting, Profile, Rows, Setup, Term, limit_columns
 from survformula.terms.profiles import row_values
 
 
@@ -29,12 +29,22 @@ class Covariate(Term, name=""):
         self.needs_reference = self.levels is None
         self._ordered = isinstance(value, Factor) and value.ordered
         self._names = value.names if isinstance(value, Matrix) else ("",)
+        self._is_text = self.levels is not None and isinstance(setup.data.evaluator.per_row(node), Text)
+        self._require_two_levels()
+
+    def _require_two_levels(self) -> None:
         if self.levels is not None and len(self.levels) == 1:
-            raise node.error(
+            raise self.node.error(
                 f'{self.label} has only the level "{self.levels[0]}", so there is nothing to compare.',
                 "Leave it out of the formula.",
                 DataError,
             )
+
+    def learn(self, fitting: Fitting) -> None:
+        if self._is_text:  # unlike a factor, text has only the levels of the rows that are fitted
+            factor = fitting.rows.evaluator.factor(self.node)
+            self.levels = factor.take(fitting.rows.positions).without_unused().levels
+            self._require_two_levels()
 
     def columns(self, rows: Rows, contrasts: bool = True) -> Columns:
         value = rows.evaluator.covariate(self.node)
@@ -42,6 +52,8 @@ class Covariate(Term, name=""):
             return Columns.fixed(value[rows.positions, None], [self.label])
         value = value.take(rows.positions)
         if isinstance(value, Factor):
+            if self.levels is not None and value.levels != self.levels:
+                value = Factor(rows.evaluator.codes_among(self.node, value, self.levels), self.levels)
             limit_columns(self.node, rows.n, len(value.levels) - contrasts)
             value = with_carets(self.node, code_factor, value, contrasts)
         return Columns.fixed(value.values, [self.label + name for name in value.names])

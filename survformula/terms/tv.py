@@ -13,8 +13,15 @@ from survformula.engine.coordinates import RankOne
 from survformula.engine.penalties import Penalty
 from survformula.formula.arguments import Arguments, match_arguments
 from survformula.formula.nodes import Name, Node
-from survformula.terms.base import Columns, Data, Hypothesis, Profile, Rows, Setup, Term, crossed
-from survformula.terms.profiles import cross_profiles, layers, row_values, spanning_values, variation
+from survformula.terms.base import Columns, Data, Fitting, Hypothesis, Profile, Rows, Setup, Term, crossed
+from survformula.terms.profiles import (
+    cross_profiles,
+    layers,
+    profile_of,
+    row_values,
+    spanning_values,
+    variation,
+)
 from survformula.terms.time_functions import time_functions
 
 _EXCLUDES = {
@@ -64,6 +71,10 @@ class TimeVarying(Term, name="tv"):
         self.basis = self._functions.basis
         self._times = quantiles(events, np.linspace(0, 1, _TESTED_TIMES))
 
+    def learn(self, fitting: Fitting) -> None:
+        super().learn(fitting)
+        self._fitted = fitting.rows
+
     def columns(self, rows: Rows, contrasts: bool = True) -> Columns:
         inner, roughness = self.inner.columns(rows, contrasts), self._functions.penalty
         rough = () if roughness is None else (Penalty(roughness),)
@@ -99,6 +110,8 @@ class TimeVarying(Term, name="tv"):
 
     def profile(self, data: Data, at: Any, ref: Any) -> Profile | None:
         inner = self.inner.profile(data, at, ref)
+        if inner is None and not self.varies_in_time:  # keeps tend from becoming an axis beside time
+            inner = profile_of([self.inner], self._fitted, at, ref)
         return inner and cross_profiles(inner, Profile({}, Product(np.ones((1, 1)), self.basis)))
 
     def hypotheses(self, size: int, others: Collection[str]) -> list[Hypothesis]:
