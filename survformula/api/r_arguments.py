@@ -5,6 +5,7 @@ from functools import wraps
 from inspect import signature
 from typing import Any, ParamSpec, TypeVar
 
+from survformula.api.argument_kinds import argument_checker
 from survformula.errors import ArgumentError, suggestion
 
 Arguments = ParamSpec("Arguments")
@@ -67,12 +68,14 @@ def explaining(function: Callable[Arguments, Result]) -> Callable[Arguments, Res
     """Answer an unknown keyword with what to do instead, in place of Python's TypeError."""
     parameters = signature(function).parameters.values()
     known = {one.name: None for one in parameters if one.name != "self" and one.kind != one.VAR_POSITIONAL}
+    check_kinds = argument_checker(list(parameters))
 
     @wraps(function)
     def checked(*args: Any, **keywords: Any) -> Result:
         for name in keywords:
             if name not in known:
                 raise _refusal(function.__name__, name, known)
+        check_kinds(args, keywords)
         return function(*args, **keywords)
 
     return checked

@@ -170,7 +170,7 @@ class MultiStateFit(Estimates):
         """Each cause's Series or frame as columns. Of the fit's own rows, those not at risk get NaN."""
         blocks, names, joint = [], [], self._joint
         for label, part, fitted in zip(joint.labels, parts, joint.fits, strict=True):
-            values = part.to_numpy().reshape(len(part), -1)
+            values = pd.DataFrame(part).to_numpy()
             if on_own_rows:
                 blocks.append(np.full((self.n, values.shape[1]), np.nan))
                 blocks[-1][joint.rows_of(fitted)] = values

@@ -11,8 +11,13 @@ with_offset <- coxph(Surv(time, status) ~ karno + offset(log(age)) + strata(trt)
 transplants <- coxph(Surv(start, stop, event) ~ age + year, heart, control = tight)
 zph <- cox.zph(coxph(Surv(time, status) ~ age + sex + wt.loss, lung, control = tight))[2]
 nearly_tied <- transform(lung, time = time + seq_along(time) * 1e-10)
+splines <- sprintf("nsk(age%s)", c("", ", df = 3", ", df = 4, intercept = TRUE", ", df = 3, b = 0.2",
+  ", knots = c(55, 65)", ", knots = c(42, 60, 70)", ", knots = c(50, 60, 70), Boundary.knots = FALSE",
+  ", df = 3, Boundary.knots = TRUE", ", df = 2, Boundary.knots = c(50, 70)"))
 
 store("porting", list(
+  nsk = sapply(splines, function(term) unname(eval(str2lang(term), lung)[1:4, ]), simplify = FALSE),
+  frailty_dfbeta = unname(resid(coxph(Surv(time, status) ~ age + sex + frailty(id, theta = 0.5), kidney), "dfbeta")[1:4, ]),
   some_curves = rows(summary(curves[c(5, 2)], times = c(100, 400), scale = 365)),
   some_table = unname(summary(curves[1:3])$table[, 4:9]),
   quantiles = unname(quantile(curves[1], scale = 30)$quantile),
