@@ -2,7 +2,6 @@
 
 from typing import Any, TypeAlias
 
-import numpy as np
 from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[Any]
@@ -11,10 +10,10 @@ Bools: TypeAlias = NDArray[Any]
 
 
 def all_true(mask: Bools) -> bool:
-    """``mask.all()`` with a third of its overhead."""
-    return bool(np.count_nonzero(mask) == mask.size)
+    """``mask.all()`` of booleans, with a tenth of its overhead."""
+    return 0 not in mask.tobytes()
 
 
 def any_true(mask: Bools) -> bool:
-    """``mask.any()`` with a third of its overhead."""
-    return bool(np.count_nonzero(mask))
+    """``mask.any()`` of booleans, likewise."""
+    return 1 in mask.tobytes()

@@ -7,7 +7,9 @@ import numpy as np
 from survformula.analysis.outcomes import Cohort, require_event_times, tied
 from survformula.analysis.prediction import RelativeHazard, row_offsets
 from survformula.arrays import Floats, Ints
-from survformula.engine.concordance import Concordance, concordance, varying_concordance
+from survformula.engine.concordance import Concordance, concordance, concordance_over, varying_concordance
+from survformula.engine.partial import PartialLikelihood
+from survformula.models.cox import CoxModel
 from survformula.models.fitted import Fitted
 
 # A time-varying concordance compares every row at every event time.
@@ -25,6 +27,26 @@ def is_cheap(fitted: Fitted) -> bool:
         0 if rows.start is None else times.searchsorted(rows.start)
     )
     return len(times) <= _CHEAP_TIMES or 2 * at_risk.sum() <= _CHEAP_CELLS
+
+
+def summary_concordance(fitted: Fitted) -> Concordance:
+    """The estimate and its error on the fit's own rows; a plain Cox fit lends its risk sets."""
+    likelihood, episodes = fitted.likelihood, fitted.design.episodes
+    if (
+        not (isinstance(fitted.model, CoxModel) and isinstance(likelihood, PartialLikelihood))
+        or likelihood.sweep.predictor.varies
+        or likelihood.rows.weights is not None
+        or episodes.owner is not None
+        or fitted.estimate.groups is not None
+    ):
+        return fit_concordance(fitted, with_counts=False)
+    predictor, clusters = likelihood.sweep.predictor, fitted.model.independent_rows
+    return concordance_over(
+        predictor.fixed_log_hazard(fitted.coef),
+        likelihood.sweep.sets,
+        likelihood.rows.event,
+        None if clusters is None else clusters[predictor.order],
+    )
 
 
 def fit_concordance(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from survformula.analysis.concordance import fit_concordance, is_cheap
+from survformula.analysis.concordance import is_cheap, summary_concordance
 from survformula.analysis.inference import Test, chi_square_p, normal_p
 from survformula.analysis.smooth_tests import random_effect_test, smooth_test
 from survformula.analysis.term_tests import term_tests
@@ -15,7 +15,7 @@ from survformula.engine.penalties import Penalty
 from survformula.models.fitted import Fitted
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class NumberTable:
     rows: list[str]
     columns: list[str]
@@ -43,6 +43,8 @@ class Summary:
     def _smooth_runs(self) -> dict[str, Penalty]:
         """The runs of coefficients that mgcv would list as smooths, each with its penalties summed."""
         runs: dict[int, Penalty] = {}
+        if not self.fitted.is_penalised:
+            return {}
         for one in (*self.model.baseline_penalties, *self.fitted.design.penalties(self.model.columns.start)):
             if one.rule == "reml":
                 matrix = one.matrix / np.abs(one.matrix).max() + (
@@ -54,6 +56,8 @@ class Summary:
     @cached_property
     def parametric(self) -> Ints:
         """The reported coefficients that belong to no smooth."""
+        if not self._smooth_runs:
+            return np.arange(len(self.coef))[self.model.reported]
         shown = np.zeros(len(self.coef), dtype=bool)
         shown[self.model.reported] = True
         for run in self._smooth_runs.values():
@@ -82,10 +86,14 @@ class Summary:
 
     def ratio_table(self, multiplier: float, level: float) -> NumberTable:
         coef, half = self.coef[self.parametric], multiplier * self.se[self.parametric]
-        ends = [f"{side} {f'{level:.4g}'.lstrip('0')}" for side in ("lower", "upper")]
+        share = f"{level:.4g}".lstrip("0")
         with np.errstate(over="ignore"):
             values = np.exp(np.array([coef, -coef, coef - half, coef + half])).T
-        return NumberTable(self._names(self.parametric), ["exp(coef)", "exp(-coef)", *ends], values)
+        return NumberTable(
+            self._names(self.parametric),
+            ["exp(coef)", "exp(-coef)", f"lower {share}", f"upper {share}"],
+            values,
+        )
 
     def penalised_table(self) -> NumberTable:
         """survival's table: a P-spline's line and the rest, a frailty's test, and each other coefficient."""
@@ -219,7 +227,7 @@ class Summary:
         """None where it is not defined, or would cost much more than the fit."""
         if self.fitted.design.sample.response.lower is not None or not is_cheap(self.fitted):
             return None
-        found = fit_concordance(self.fitted, with_counts=False)
+        found = summary_concordance(self.fitted)
         return found.concordance, found.se
 
     @cached_property

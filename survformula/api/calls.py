@@ -10,6 +10,8 @@ from survformula.errors import caller_frame
 from survformula.formula.parser import parse_expression
 from survformula.formula.request import Request
 
+_SCALARS = (str, int, float, type(None))
+
 
 def variable_name(value: object, fallback: str) -> str:
     """The caller's own name for an object, as R would print it."""
@@ -44,7 +46,7 @@ def argument_texts(
             texts[name] = value if isinstance(value, str) else variable_name(value, "<array>")
     defaults = _parameters(function)
     for name, value in settings.items():
-        if not (isinstance(value, str | int | float | None) and value == defaults[name].default):
+        if not (isinstance(value, _SCALARS) and value == defaults[name].default):
             texts[name] = setting_text(value)
     return texts
 

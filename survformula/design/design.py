@@ -19,7 +19,7 @@ from survformula.formula.sample import Sample
 from survformula.terms.base import Columns, Data, Fitting, Rows, Term, limit_columns
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Design:
     """`columns` has an entry for each of the `terms`, with a row for each episode."""
 

@@ -14,7 +14,7 @@ from survformula.engine.risk_sets import FollowUp
 from survformula.formula.sample import Sample
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Episodes:
     """`owner` is each episode's row of the sample, in order; None if the rows are not split."""
 

@@ -7,7 +7,7 @@ from survformula.formula.nodes import Node
 from survformula.terms.base import Columns, Rows, Setup, Term, crossed
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class ModelTerm:
     label: str
     parts: tuple[Term, ...]
@@ -23,8 +23,8 @@ class ModelTerm:
 
     def columns(self, rows: Rows) -> Columns:
         columns = self.parts[0].columns(rows, self.contrasts[0])
-        for part, contrasts in zip(self.parts[1:], self.contrasts[1:], strict=True):
-            following = part.columns(rows, contrasts)
+        for j, part in enumerate(self.parts[1:], 1):
+            following = part.columns(rows, self.contrasts[j])
             # As in R the first variable varies fastest; but functions of time must, to stay a product.
             if part.varies_in_time:
                 columns = crossed(part.node, columns, following, rows.n)
@@ -37,7 +37,7 @@ def read_terms(formula: Formula, setup: Setup, intercept: bool = True) -> list[M
     """The terms that have columns: not ``strata()`` alone, nor one that another term contains."""
     nodes = dict.fromkeys(node for term in formula.terms for node in term)
     strata = set[Node](formula.strata)
-    wanted = [term for term in formula.terms if not strata.issuperset(term)]
+    wanted = [term for term in formula.terms if not (strata and strata.issuperset(term))]
     made = {
         node: setup.term(node) for node in nodes if node not in strata or any(node in one for one in wanted)
     }
@@ -55,7 +55,7 @@ def read_terms(formula: Formula, setup: Setup, intercept: bool = True) -> list[M
     return [
         ModelTerm(term_label(term), tuple(made[node] for node in term), contrasts[term])
         for term in wanted
-        if frozenset(term) not in dropped
+        if not (dropped and frozenset(term) in dropped)
     ]
 
 

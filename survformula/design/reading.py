@@ -19,7 +19,7 @@ from survformula.formula.parser import parse_expression
 from survformula.formula.request import Request
 from survformula.formula.response import Response, read_response
 from survformula.formula.sample import Sample, draw_sample
-from survformula.terms.base import TERMS, Data, Fitting, Rows, Setup
+from survformula.terms.base import TERMS, Data, Fitting, Rows, Setup, require_enough_events
 
 
 def open_data(request: Request) -> Data:
@@ -143,5 +143,7 @@ def read_design(
     for part in parts:
         part.learn(fitting)
     columns = build_columns(terms, fitting.rows)
+    if not data.wide:
+        require_enough_events([term.parts[-1].node for term in terms], columns, sample.response.event)
     require_finite(terms, columns, fitting.rows)
     return Design(request, formula, sample, episodes, fitting, terms, columns)

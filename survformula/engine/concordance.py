@@ -15,12 +15,21 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from survformula.arrays import Bools, Floats, Ints
-from survformula.engine.pair_tallies import Rows, Tally, tally_crowd, tally_ranks, tally_tile, tie_tolerance
+from survformula.engine.pair_tallies import (
+    Rows,
+    Tally,
+    tally_crowd,
+    tally_few,
+    tally_ranks,
+    tally_tile,
+    tie_tolerance,
+)
+from survformula.engine.risk_sets import RiskSets
 from survformula.engine.timeline import Timeline, dense_codes, running_total
 from survformula.errors import ArgumentError, choose
 
 TIME_WEIGHTS = ("n", "S", "S/G", "n/G2", "I")
-_RANK_FROM_PAIRS = 50_000
+_RANK_FROM_PAIRS = 100_000
 _RANK_FROM_TIED_EVENTS = 32
 _TILE_EVENTS, _TILE_ROWS = 128, 512
 
@@ -63,10 +72,25 @@ def concordance(
     ``strata`` and ``cluster`` are codes from 0. Events after ``ymax`` start no pair. Without
     ``with_se`` the error is NaN, and so are the counts of pairs without ``with_counts``.
     """
-    pairs = _Pairs(stop, event, start, strata, weights, timewt, ymax)
+    pairs = _PairsOnTimeline(stop, event, start, strata, weights, timewt, ymax)
+    return _fixed_concordance(risk, pairs, cluster, with_se, with_counts)
+
+
+def concordance_over(risk: Floats, sets: RiskSets, event: Bools, cluster: Ints | None) -> Concordance:
+    """The estimate and its error for unweighted rows, whose risk sets at the event times are at hand."""
+    rows = Rows(sets.first, sets.last - event, np.ones(len(risk)))
+    size = sets.size + 1
+    survivors = np.add.accumulate(np.bincount(rows.first, None, size) - np.bincount(rows.last, None, size))
+    pairs = _Pairs(rows, event.nonzero()[0], survivors[:-1].astype(float))
+    return _fixed_concordance(risk, pairs, cluster, with_se=True, with_counts=False)
+
+
+def _fixed_concordance(
+    risk: Floats, pairs: "_Pairs", cluster: Ints | None, with_se: bool, with_counts: bool
+) -> Concordance:
     own = risk[pairs.events]
-    if len(risk) * len(own) < _RANK_FROM_PAIRS:
-        tally = tally_tile(risk[:, None], pairs.rows, own, pairs.slot, pairs.event_weight)
+    if len(risk) * max(len(own), 4) < _RANK_FROM_PAIRS:
+        tally = tally_few(risk, pairs.rows, pairs.events, pairs.event_weight)
     else:
         tally = tally_ranks(risk, pairs.rows, pairs.events, pairs.event_weight, with_se)
     return pairs.summarise(tally, own, cluster, with_se, with_counts)
@@ -92,7 +116,7 @@ def varying_concordance(
     times; its values at times when a row is not at risk are ignored. The result is that of
     `concordance` on the data split at every event time, clustered by row unless ``cluster`` is given.
     """
-    pairs = _Pairs(stop, event, start, strata, weights, timewt, ymax)
+    pairs = _PairsOnTimeline(stop, event, start, strata, weights, timewt, ymax)
     own = np.empty(len(pairs.events))
     total = Tally(np.zeros(len(own)), np.zeros(len(own)), np.zeros(len(stop)))
     by_last = pairs.rows.last.argsort()
@@ -122,50 +146,9 @@ def varying_concordance(
 class _Pairs:
     """Who outlives whom, and with what weight: everything that does not depend on the risks."""
 
-    def __init__(
-        self,
-        stop: Floats,
-        event: Bools,
-        start: Floats | None,
-        strata: Ints | None,
-        weights: Floats | None,
-        timewt: str,
-        ymax: float | None,
-    ) -> None:
-        if choose("timewt", timewt, TIME_WEIGHTS) in ("S/G", "n/G2") and start is not None:
-            raise ArgumentError(
-                f'timewt="{timewt}" needs the censoring distribution, which (start, stop] rows do not give. '
-                'Use "n", "S" or "I".'
-            )
-        line = Timeline(stop, start, strata)
-        weight = np.ones(len(stop)) if weights is None else np.asarray(weights, dtype=float)
-        event = np.asarray(event, dtype=bool)
-        at_risk, deaths = line.at_risk(weights), line.leaving(weight * event)
-        is_slot = deaths > 0 if ymax is None else (deaths > 0) & (line.time <= ymax)
-        self._slots_before = running_total(is_slot)
-        self._runs, self._strata = line.runs, strata
-        counted = event & is_slot[line.exit]
-        if line.entry is not None:
-            first = self._slots_before[line.entry]
-        else:
-            first = (
-                np.zeros(len(stop), dtype=np.intp)
-                if strata is None
-                else self._slots_before[line.runs.starts][strata]
-            )
-        self.rows = Rows(first, self._slots_before[1:][line.exit] - counted, weight)
-        self.time = line.time[is_slot]
-        self.events = counted.nonzero()[0]
-        self.slot = self.rows.last[self.events]
-        self._deaths = deaths[is_slot]
-        self._survivors = (at_risk - deaths)[is_slot]
-        self._scale = _pair_scale(line, weight, at_risk, deaths, timewt)[is_slot]
-        self.event_weight = weight[self.events] * self._scale[self.slot]
-
-    def stratum_end(self, slot: int) -> int:
-        """The slot after the last one of this slot's stratum."""
-        cell = self._slots_before.searchsorted(slot, side="right") - 1
-        return int(self._slots_before[self._runs.ends[self._runs.owner[cell]]])
+    def __init__(self, rows: Rows, events: Ints, survivors: Floats, strata: Ints | None = None) -> None:
+        self.rows, self.events, self._survivors, self._strata = rows, events, survivors, strata
+        self.slot, self.event_weight = rows.last[events], rows.weight[events]
 
     def summarise(
         self, tally: Tally, own: Floats, cluster: Ints | None, with_se: bool, with_counts: bool
@@ -177,7 +160,7 @@ class _Pairs:
         estimate = ordered / comparable if comparable > 0 else np.nan
         se = np.nan
         if with_se and comparable > 0:
-            events_before = running_total(self._deaths * self._scale)
+            events_before = running_total(np.bincount(self.slot, self.event_weight, len(self._survivors)))
             outlived = events_before[self.rows.last] - events_before[self.rows.first]
             influence = self.rows.weight * (tally.outlived - estimate * outlived)
             influence[self.events] += self.event_weight * (outliving - estimate * survivors)
@@ -211,13 +194,56 @@ class _Pairs:
             return np.zeros(len(own))
         rank = np.empty(len(own), dtype=np.intp)
         rank[own.argsort()] = running_total(is_new)
-        return self._tied(dense_codes(rank * len(self.time) + self.slot)[1])
+        return self._tied(dense_codes(rank * len(self._survivors) + self.slot)[1])
+
+
+class _PairsOnTimeline(_Pairs):
+    """The pairs of rows given by their times."""
+
+    def __init__(
+        self,
+        stop: Floats,
+        event: Bools,
+        start: Floats | None,
+        strata: Ints | None,
+        weights: Floats | None,
+        timewt: str,
+        ymax: float | None,
+    ) -> None:
+        if choose("timewt", timewt, TIME_WEIGHTS) in ("S/G", "n/G2") and start is not None:
+            raise ArgumentError(
+                f'timewt="{timewt}" needs the censoring distribution, which (start, stop] rows do not give. '
+                'Use "n", "S" or "I".'
+            )
+        line = Timeline(stop, start, strata)
+        weight = np.ones(len(stop)) if weights is None else np.asarray(weights, dtype=float)
+        event = np.asarray(event, dtype=bool)
+        at_risk, deaths = line.at_risk(weights), line.leaving(weight * event)
+        is_slot = deaths > 0 if ymax is None else (deaths > 0) & (line.time <= ymax)
+        self._slots_before = running_total(is_slot)
+        self._runs, self.time = line.runs, line.time[is_slot]
+        counted = event & is_slot[line.exit]
+        if line.entry is not None:
+            first = self._slots_before[line.entry]
+        else:
+            first = (
+                np.zeros(len(stop), dtype=np.intp)
+                if strata is None
+                else self._slots_before[line.runs.starts][strata]
+            )
+        rows = Rows(first, self._slots_before[1:][line.exit] - counted, weight)
+        super().__init__(rows, counted.nonzero()[0], (at_risk - deaths)[is_slot], strata)
+        if timewt != "n":
+            self.event_weight *= _pair_scale(line, weight, at_risk, deaths, timewt)[is_slot][self.slot]
+
+    def stratum_end(self, slot: int) -> int:
+        """The slot after the last one of this slot's stratum."""
+        cell = self._slots_before.searchsorted(slot, side="right") - 1
+        return int(self._slots_before[self._runs.ends[self._runs.owner[cell]]])
 
 
 def _pair_scale(line: Timeline, weight: Floats, at_risk: Floats, deaths: Floats, timewt: str) -> Floats:
     """The factor on each pair of a cell: the time's weight, shared among those at risk."""
-    if timewt == "n":
-        return np.ones(len(at_risk))
     at_risk = np.where(at_risk > 0, at_risk, np.inf)
     if timewt == "I":
         return 1 / at_risk

@@ -37,7 +37,7 @@ class RankOne:
         return slice(self.by_row.stop, self.by_row.stop + self.shape[1])
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Coordinates:
     basis: Floats | None = None
     products: tuple[RankOne, ...] = ()

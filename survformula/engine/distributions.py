@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 from scipy import special
 
-from survformula.arrays import Bools, Floats
+from survformula.arrays import Bools, Floats, any_true
 
 Curve = tuple[Floats, Floats, Floats]  # a function of z, and its first two derivatives
 _LOG_ROOT_TAU = float(np.log(2 * np.pi)) / 2
@@ -103,19 +103,12 @@ class Gaussian(Errors):
         return z * z * -0.5 - _LOG_ROOT_TAU, -z, np.full_like(z, -1)
 
     def log_upper(self, z: Floats) -> Curve:
-        # Mills's ratio of the smaller tail to the density neither underflows nor loses digits.
-        ratio, log_density = (
-            special.erfcx(np.abs(z) * 0.5**0.5) * (np.pi / 2) ** 0.5,
-            z * z * -0.5 - _LOG_ROOT_TAU,
-        )
-        density, above = np.exp(log_density), z > 0
-        smaller = ratio * density
-        hazard = np.where(above, 1 / ratio, density / (1 - smaller))
-        return (
-            np.where(above, np.log(ratio) + log_density, np.log1p(-smaller)),
-            -hazard,
-            hazard * (z - hazard),
-        )
+        value = special.log_ndtr(-z)
+        with np.errstate(all="ignore"):
+            hazard = np.asarray(np.exp(z * z * -0.5 - _LOG_ROOT_TAU - value))
+        if any_true(far := z > 5):  # Mills's ratio keeps the digits that the difference of logs loses
+            hazard[far] = (2 / np.pi) ** 0.5 / special.erfcx(z[far] * 0.5**0.5)
+        return value, -hazard, hazard * (z - hazard)
 
     def quantile(self, p: Floats) -> Floats:
         return special.ndtri(p)

@@ -16,7 +16,7 @@ from survformula.arrays import Bools, Floats, Ints
 from survformula.caching import cached_property
 from survformula.engine.likelihood import Derivatives, RowCurvature
 from survformula.engine.linalg import row_chunks
-from survformula.engine.partial import PartialEvaluation, PartialLikelihood
+from survformula.engine.partial import Jumps, PartialEvaluation, PartialLikelihood
 from survformula.engine.risk_sets import FollowUp
 from survformula.engine.subsets import Choices, subset_sums
 from survformula.engine.sweep import Sweep
@@ -146,7 +146,24 @@ class ExactEvaluation(PartialEvaluation):
 
     @cached_property
     def _breslow(self) -> PartialEvaluation:
-        return PartialEvaluation(self._exact, *self._arguments)
+        with np.errstate(all="ignore"):
+            return PartialEvaluation(self._exact, *self._arguments)
+
+    def _require_in_range(self) -> None:
+        """The exact sums are scaled set by set, and so reach further than Breslow's."""
+        if not np.isfinite(self._breslow.loglik):
+            raise DataError(
+                "The rows' risks differ too much for a baseline hazard to be computed. Look for an outlier, "
+                "such as a code for missing values, or an infinite coefficient."
+            )
+
+    def expected(self) -> Floats:
+        self._require_in_range()
+        return super().expected()
+
+    def jumps(self) -> Jumps:
+        self._require_in_range()
+        return super().jumps()
 
     def __getattr__(self, name: str) -> Any:
         """Breslow's sums, which the inherited methods read, are made only when one of them is wanted."""

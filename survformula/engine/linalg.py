@@ -52,7 +52,7 @@ def _unit_scale(diagonal: Floats) -> Floats:
     return 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1))
 
 
-def _cholesky(matrix: Floats) -> Floats | None:
+def cholesky(matrix: Floats) -> Floats | None:
     """The lower factor, or None if the matrix is not positive definite."""
     if 0 < len(matrix) <= _SMALL_MATRIX:
         factor, failed = dpotrf(matrix, 1)
@@ -69,10 +69,10 @@ def independent_columns(matrix: Floats, magnitude: Floats, tolerance: float = AL
     `magnitude` is the size of the sums whose difference made each diagonal entry, so that
     what rounding leaves of a cancelled entry is not taken for information.
     """
-    if (factor := _cholesky(matrix)) is not None:
-        kept = factor.diagonal() ** 2 > tolerance * magnitude
-        if all_true(kept) and min(magnitude.tolist(), default=1) > 0:
-            return kept
+    if (factor := cholesky(matrix)) is not None:
+        pivots = zip(factor.diagonal().tolist(), magnitude.tolist(), strict=True)
+        if all(kept := [pivot * pivot > tolerance * size > 0 for pivot, size in pivots]):
+            return np.array(kept, dtype=bool)
     scale = _unit_scale(magnitude)
     scaled = matrix * scale * scale[:, None]
     factor = np.zeros_like(scaled)
@@ -88,7 +88,7 @@ def invert(matrix: Floats) -> Floats:
 
     A Newton step by it goes uphill even where the objective is not concave.
     """
-    factor = _cholesky(matrix)
+    factor = cholesky(matrix)
     if factor is not None and 0 < len(matrix) <= _SMALL_MATRIX:
         root = dtrtri(factor, 1)[0]
         return root.T.dot(root)
@@ -118,4 +118,4 @@ def invert_free(matrix: Floats, free: Bools) -> Floats:
 def chi_square(vector: Floats, variance: Floats) -> tuple[float, int]:
     """v' V^-1 v and its degrees of freedom, over the columns in which V is not singular."""
     kept = independent_columns(variance, variance.diagonal())
-    return float(vector.dot(invert_free(variance, kept)).dot(vector)), int(np.count_nonzero(kept))
+    return float(vector.dot(invert_free(variance, kept)).dot(vector)), sum(kept.tolist())

@@ -10,11 +10,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from survformula.arrays import Floats, Ints
+from survformula.arrays import Floats, Ints, any_true
 from survformula.caching import cached_property
 from survformula.engine.distributions import Errors
 from survformula.engine.likelihood import Derivatives, Evaluation, Likelihood, RowCurvature
-from survformula.engine.linalg import independent_columns, weighted_gram
+from survformula.engine.linalg import cholesky, independent_columns, weighted_gram
 from survformula.engine.predictor import Predictor
 from survformula.engine.range_sums import sum_by_group
 from survformula.engine.sweep import weighted
@@ -25,7 +25,7 @@ VALUE, SHIFT, SHIFT_SHIFT, STRETCH, SHIFT_STRETCH, STRETCH_STRETCH = range(6)
 _AMPLE = 0.83  # below this share of the concave form's curvature, Newton's step tends to overshoot
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Observed:
     """Each row's `kind` of censoring, and `y`: its only finite end, or else the lower one."""
 
@@ -45,10 +45,8 @@ class Observed:
 
 def _pivots(information: Floats) -> Floats | None:
     """The information that each coefficient adds to the earlier ones; None unless all are positive."""
-    try:
-        return np.linalg.cholesky(information).diagonal() ** 2
-    except np.linalg.LinAlgError:
-        return None
+    factor = cholesky(information)
+    return None if factor is None else factor.diagonal() ** 2
 
 
 def _rank(information: Floats) -> int:
@@ -73,7 +71,8 @@ def two_ends(errors: Errors, low: Floats, high: Floats) -> Floats:
     near, apart = tails[:, 0], tails[:, 0] - tails[:, 1]
     gap = apart[VALUE].copy()
     odds = 1 / np.expm1(gap)  # of the far tail to the interval
-    apart[:, odds == 0] = 0
+    if any_true(unbounded := odds == 0):
+        apart[:, unbounded] = 0
     terms = near + odds * apart
     terms[VALUE] = near[VALUE] + np.log(-np.expm1(-gap))
     spread = np.sqrt(odds * (1 + odds))
@@ -122,6 +121,7 @@ class LocationScaleLikelihood(Likelihood):
         self.size = self.columns.shape[1] + self.n_scales
         self.is_exact = np.zeros(predictor.n)
         self.is_exact[self.kinds[EXACT]] = 1
+        self._ones = np.ones((predictor.n, 1))
         self.exact_counts = self.by_stratum(self.is_exact[None])[0]
         # Added to the gradient of the log scales, by a line that is 0 at `pivot`.
         self.tilt: Floats | None = None
@@ -131,7 +131,7 @@ class LocationScaleLikelihood(Likelihood):
         """Weighted sums, from (values, sorted rows) to (values, strata)."""
         values = values if self.weights is None else values * self.weights
         if self.strata is None:
-            return values.sum(axis=1, keepdims=True)
+            return values.dot(self._ones)
         return np.array([np.bincount(self.strata, row) for row in values])
 
     def column_sums(self, factors: Floats) -> Floats:
@@ -176,8 +176,10 @@ class LocationScaleEvaluation(Evaluation):
         with np.errstate(all="ignore"):
             self._terms = self._row_terms(location)
         self._totals = likelihood.by_stratum(self._terms)
-        self.loglik = likelihood.constant + float(
-            self._totals[VALUE].sum() - likelihood.exact_counts.dot(log_scales)
+        self.loglik = (
+            likelihood.constant
+            + sum(self._totals[VALUE].tolist())
+            - float(likelihood.exact_counts.dot(log_scales))
         )
         if likelihood.tilt is not None:
             self.loglik += float(likelihood.tilt @ (log_scales - likelihood.pivot))
@@ -199,9 +201,8 @@ class LocationScaleEvaluation(Evaluation):
     def _information(self, by_shift: Floats, mixed: Floats, by_scale: Floats) -> Floats:
         """From the rows' curvature in a shift, and each stratum's sums of the other two curvatures."""
         likelihood, width = self._likelihood, self._likelihood.columns.shape[1]
-        own = weighted_gram(
-            likelihood.columns, weighted(by_shift * -(self._precision**2), likelihood.weights)
-        )
+        curvature = weighted(by_shift * -(self._precision * self._precision), likelihood.weights)
+        own = weighted_gram(likelihood.columns, curvature)
         if not likelihood.n_scales:
             return own
         matrix = np.zeros((likelihood.size, likelihood.size))
@@ -238,12 +239,18 @@ class LocationScaleEvaluation(Evaluation):
         own, scales = _pivots(information), slice(self._likelihood.columns.shape[1], None)
         if own is None:
             return max(information, self._concave_information(), key=_rank)
-        whole = information.diagonal()[scales]
-        if (own[scales] > _AMPLE * whole).all() or (gradient[scales] ** 2 < 1e-6 * whole).all():
+        by_scale = zip(
+            own[scales].tolist(),
+            information.diagonal()[scales].tolist(),
+            gradient[scales].tolist(),
+            strict=True,
+        )
+        checks = [(pivot > _AMPLE * whole, slope * slope < 1e-6 * whole) for pivot, whole, slope in by_scale]
+        if all(ample for ample, _ in checks) or all(level for _, level in checks):
             return information
         concave = self._concave_information()
         other = _pivots(concave)
-        return concave if other is not None and (own < _AMPLE * other).any() else information
+        return concave if other is not None and any_true(own < _AMPLE * other) else information
 
     @cached_property
     def by_row(self) -> Floats:

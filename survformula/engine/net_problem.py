@@ -16,6 +16,7 @@ from survformula.engine import path_kernel
 from survformula.engine.linalg import row_chunks
 from survformula.engine.path_kernel import Cases, Features
 from survformula.engine.risk_sets import FollowUp, at_event_times
+from survformula.errors import DataError
 
 # A feature is constant when its variance is below this share of the sums whose difference it is.
 _CONSTANT_WITHIN = 1e-12
@@ -106,7 +107,10 @@ class NetProblem:
         """Each feature's, with the weights' sum as the divisor; 0 for a constant."""
         base, weight = self.base, self.likelihood.cases.weight
         means = base @ weight
-        squares = np.concatenate([np.square(base[chunk]) @ weight for chunk in row_chunks(*base.shape)])
+        with np.errstate(over="ignore", invalid="ignore"):
+            squares = np.concatenate([np.square(base[chunk]) @ weight for chunk in row_chunks(*base.shape)])
+        if not np.isfinite(squares).all():
+            raise DataError("A covariate is so large that its square overflows. Rescale it.")
         magnitude = squares[self.plus] + squares[self.minus]
         variances = magnitude - (means[self.plus] - means[self.minus]) ** 2
         pairs = (self.minus < len(base) - 1).nonzero()[0]

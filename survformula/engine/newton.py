@@ -30,7 +30,7 @@ class Point(Protocol):
 P = TypeVar("P", bound=Point)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Maximum(Generic[P]):
     """Where the solver stopped.
 

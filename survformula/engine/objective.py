@@ -23,7 +23,7 @@ from survformula.engine.sweep import weighted
 _EXACT_DIAGONAL_CELLS = 2_000_000
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Objective:
     likelihood: Likelihood
     coordinates: Coordinates
@@ -32,9 +32,8 @@ class Objective:
     groups: Groups | None = None
     variance: float = 1.0
 
-    @cached_property
-    def is_penalised(self) -> bool:
-        return bool(np.count_nonzero(self.penalty))
+    def __post_init__(self) -> None:
+        self.is_penalised = any(self.penalty.tolist())
 
     def __call__(self, where: Floats) -> "Point":
         size = self.likelihood.size

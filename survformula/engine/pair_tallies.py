@@ -1,4 +1,4 @@
-"""Three ways to compare the risks of events with those of the rows that outlive them."""
+"""Ways to compare the risks of events with those of the rows that outlive them."""
 
 from typing import NamedTuple
 
@@ -36,10 +36,13 @@ def tie_tolerance(risk: Floats) -> float:
 
 
 def tally_tile(risk: Floats, rows: Rows, own: Floats, slot: Ints, event_weight: Floats) -> Tally:
-    """Compare every row with every event. ``risk`` has a column for each event, or one for all."""
-    tolerance = tie_tolerance(own)
-    lower, equal = risk < own - tolerance, risk <= own + tolerance
-    equal ^= lower
+    """Compare every row with every event. ``risk``, or its rank, has a column an event or one for all."""
+    if risk.dtype.kind == "i":
+        lower, equal = risk < own, risk == own
+    else:
+        tolerance = tie_tolerance(own)
+        lower, equal = risk < own - tolerance, risk <= own + tolerance
+        equal ^= lower
     if not len(slot):
         return Tally(np.zeros(0), np.zeros(0), np.zeros(len(risk)))
     highest = slot.item(slot.argmax())
@@ -53,12 +56,24 @@ def tally_tile(risk: Floats, rows: Rows, own: Floats, slot: Ints, event_weight: 
         entered = narrow >= np.minimum(rows.first, highest + 1).astype(kind)[:, None]
         lower &= entered
         equal &= entered
-    pairs = lower.astype(float)
-    lower_weight, outlived = rows.weight.dot(pairs), pairs.dot(event_weight)
+    weight = rows.weight
+    if all_true(weight == 1) and all_true(event_weight == 1) and max(lower.shape) < 1 << 24:
+        weight, event_weight = weight.astype(np.float32), event_weight.astype(np.float32)  # counts stay exact
+    pairs = lower.astype(weight.dtype)
+    lower_weight, outlived = weight.dot(pairs).astype(float), pairs.dot(event_weight).astype(float)
     if not any_true(equal):
         return Tally(lower_weight, np.zeros(len(own)), outlived)
     pairs[:] = equal
-    return Tally(lower_weight, rows.weight.dot(pairs), outlived + pairs.dot(event_weight) / 2)
+    return Tally(lower_weight, weight.dot(pairs).astype(float), outlived + pairs.dot(event_weight) / 2)
+
+
+def tally_few(risk: Floats, rows: Rows, events: Ints, event_weight: Floats) -> Tally:
+    """Fixed risks of fewer than 2**15 rows, as one tile of ranks, which compare faster than floats."""
+    order, rank = risk.argsort(), np.zeros(len(risk), dtype=np.int16)
+    ordered = risk[order]
+    is_new = ordered[1:] - ordered[:-1] > tie_tolerance(risk[events])
+    rank[order[1:]] = np.add.accumulate(is_new, dtype=np.int16)
+    return tally_tile(rank[:, None], rows, rank[events], rows.last[events], event_weight)
 
 
 def tally_crowd(risk: Floats, weight: Floats, own: Floats, event_weight: Floats) -> Tally:
@@ -90,7 +105,7 @@ def tally_ranks(risk: Floats, rows: Rows, events: Ints, event_weight: Floats, wi
     if not all_true(is_new):
         bounds, rank = np.concatenate([[0], is_new.nonzero()[0] + 1, [n]]), running_total(is_new)
         prefixes = [bounds[rank], bounds[rank + 1]]
-    has_first = any_true(rows.first)
+    has_first = any_true(rows.first > 0)
     first, last, weight = rows.first[order] if has_first else rows.first, rows.last[order], rows.weight[order]
     slot = last[places]
 
@@ -103,7 +118,7 @@ def tally_ranks(risk: Floats, rows: Rows, events: Ints, event_weight: Floats, wi
     tally.lower[number], tally.equal[number] = sums[0], sums[-1] - sums[0]
     if with_se:
         amount, events_before = event_weight[number], running_total(is_event)
-        in_slots = running_total(np.bincount(slot, amount, last.max()))
+        in_slots = running_total(np.bincount(slot, amount, last.max()).astype(float))
         outlived = in_slots[last] - in_slots[first]
         for prefix in prefixes:
             for limit, sign in [(last, 1), (first, -1)][: 1 + has_first]:

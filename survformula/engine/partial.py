@@ -22,6 +22,7 @@ from survformula.engine.sweep import Integrals, Sweep, weighted
 
 # Log-hazards are shifted to straddle 0, but never to exceed this, so that sums do not overflow.
 _HIGHEST_LOG_HAZARD = 600.0
+_HARMLESS_LOG_HAZARD = 50.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +44,16 @@ class Jumps:
     log_size: Floats
     variance: Floats
     means: Floats
+
+
+def _recentre(log_hazard: Floats) -> float:
+    """Shift log-hazards in place if any could be extreme, and return the shift."""
+    if log_hazard.dot(log_hazard) < _HARMLESS_LOG_HAZARD**2:
+        return 0.0
+    highest = float(log_hazard.max())
+    shift = max((highest + float(log_hazard.min())) / 2, highest - _HIGHEST_LOG_HAZARD)
+    log_hazard -= shift
+    return shift
 
 
 class _Ties:
@@ -89,9 +100,7 @@ class PartialEvaluation(Evaluation):
         log_hazard = predictor.fixed_log_hazard(coef)
         if offset is not None:
             log_hazard += offset[predictor.order]
-        highest, lowest = log_hazard.item(log_hazard.argmax()), log_hazard.item(log_hazard.argmin())
-        self._shift = max((highest + lowest) / 2, highest - _HIGHEST_LOG_HAZARD)
-        log_hazard -= self._shift
+        self._shift = _recentre(log_hazard)
         self._log_hazard, self._varying_coef = log_hazard, varying_coef
         self._hazard = likelihood.sweep.at(log_hazard, varying_coef)
         self._means = self._hazard.totals(self._weights)  # the first column becomes 1

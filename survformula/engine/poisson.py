@@ -93,8 +93,9 @@ class PoissonEvaluation(Evaluation):
             return
         inside = likelihood.brackets
         mass = self._hazard.to_rows(self._rates[:, None])[:, 0]
-        self.loglik += float(weighted(np.where(inside, np.log(-np.expm1(-mass)), -mass), weights).sum())
-        self._slope = np.where(inside, -1 / np.expm1(mass), 1)
+        with np.errstate(all="ignore"):  # both branches are computed, also for rows with no time at risk
+            self.loglik += float(weighted(np.where(inside, np.log(-np.expm1(-mass)), -mass), weights).sum())
+            self._slope = np.where(inside, -1 / np.expm1(mass), 1)
         self._bend = weighted(np.where(inside, self._slope * (self._slope - 1), 0), weights)
         self._weights = weighted(self._slope, weights)
         self._totals = self._hazard.totals(self._weights)

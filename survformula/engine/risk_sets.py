@@ -14,7 +14,7 @@ from survformula.arrays import Bools, Floats, Ints
 from survformula.caching import cached_property
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class FollowUp:
     """Rows at risk on (start, stop]; with no `start`, from the beginning of time."""
 
@@ -32,7 +32,7 @@ class FollowUp:
     def stratum_codes(self) -> Ints:
         return np.zeros(self.n, dtype=np.int64) if self.strata is None else self.strata.astype(np.int64)
 
-    @cached_property
+    @property
     def counted(self) -> Bools:
         """The events that count: one of weight 0 makes no node and no tie."""
         return self.event if self.weights is None else self.event & (self.weights > 0)
@@ -56,7 +56,7 @@ class FollowUp:
         return self.take(order), order
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Edge:
     """For some rows, weights on the nodes from `nodes` onwards: (len(rows), nodes a piece)."""
 
@@ -65,7 +65,7 @@ class Edge:
     weights: Floats
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class RiskSets:
     """The nodes, and each row's weight on them.
 
@@ -112,7 +112,7 @@ def at_event_times(rows: FollowUp) -> RiskSets:
     return RiskSets(times, node_strata, first, last)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Pieces:
     """Intervals of time, each with the same rule for integrating over it or a part of it.
 

@@ -33,7 +33,7 @@ class Problem:
     tolerance: float = 1e-16  # of twice the log-likelihood that is left to gain
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class GroupEffects:
     effects: Floats
     variances: Floats  # of the estimates
@@ -42,7 +42,7 @@ class GroupEffects:
     response: Floats  # minus their change for a unit change in each coefficient
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Estimate:
     """The solution of a problem.
 

@@ -51,11 +51,11 @@ def read_column(column: pd.Series, name: str) -> Value:
     """A column of any dtype as a value; float64 comes through as a read-only view."""
     dtype = column.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "fiu":
-        values = np.asarray(column.values, dtype=float).view()
-        values.flags.writeable = False
+        values = column.values.astype(float, copy=False).view()
+        values.setflags(write=False)
         return values
     if isinstance(dtype, pd.CategoricalDtype):
-        text = make_text(map(_label, dtype.categories), column.array.codes)
+        text = make_text(map(_label, dtype.categories.tolist()), column.array.codes)
         return Factor(text.codes, text.levels, bool(dtype.ordered))
     if isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "index_type"):
         return read_column(column.array.__arrow_array__().to_pandas(), name)

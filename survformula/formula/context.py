@@ -4,7 +4,6 @@ Whatever depends on the data as a whole (levels, knots, a mean) passes through `
 on the fit's table and read back on every other, so one new row gets the columns it would have had in the fit.
 """
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
@@ -15,6 +14,7 @@ from survformula.arrays import Floats, Ints
 from survformula.errors import DataError, SurvFormulaError, suggestion
 from survformula.formula.columns import read_object
 from survformula.formula.labels import listing, name_label, quoted
+from survformula.formula.misread import check_spellings, check_text_covariate, refuse_numbers_as_text
 from survformula.formula.nodes import Name, Node
 from survformula.formula.options import OptionReader, as_floats
 from survformula.formula.scope import Scope
@@ -37,7 +37,6 @@ from survformula.formula.values import (
 T = TypeVar("T")
 
 _CONSTANTS = {"T": True, "F": False, "True": True, "False": False, "pi": np.pi}
-_MISREAD_NUMBER = re.compile(r"\s*(?:\.|[-+]?\d*(?:\.\d{3})*,\d+)\s*")
 
 
 class Context(OptionReader):
@@ -49,6 +48,7 @@ class Context(OptionReader):
         self.memory: dict[str, Any] = {} if memory is None else memory
         self.learning = True
         self.bound: dict[str, Value] = {}  # the parameters of an inline function
+        self._covariates: dict[str, Floats | Factor | Matrix] = {}
 
     def remember(self, what: str, node: Node, learn: Callable[[], T]) -> T:
         """What the fit learned about a node, learning it now if need be."""
@@ -86,8 +86,9 @@ class Context(OptionReader):
     def _as_fitted(self, node: Name, value: Value) -> Value:
         """A column, converted to the kind that it had in the fit."""
         known = (value.levels, value.ordered) if isinstance(value, Factor) else ((), False)
-        kind, levels, ordered = self.remember("column", node, lambda: (kind_of(value), *known))
-        if kind == kind_of(value) and (levels, ordered) == known:
+        found = (kind_of(value), *known)
+        kind, levels, ordered = self.remember("column", node, lambda: found)
+        if (kind, levels, ordered) == found:
             return value
         if not isinstance(value, Matrix) and kind != "a matrix":
             coded = as_coded(value).without_unused()
@@ -174,12 +175,15 @@ class Context(OptionReader):
         """One number a row; logicals count as 0 and 1."""
         value = self.vector(node)
         if isinstance(value, Text):
-            _refuse_misread_numbers(node, value)
+            refuse_numbers_as_text(node, value.levels)
         return as_floats(value, node)
 
     def factor(self, node: Node) -> Factor:
         """Any vector as a factor with the fit's levels."""
-        return self.frozen(node, self.vector(node))
+        value = self.vector(node)
+        if isinstance(value, Text) and f"levels: {node.label}" not in self.memory:
+            check_spellings(node, value.levels)
+        return self.frozen(node, value)
 
     def codes(self, node: Node) -> Ints:
         """Unlabelled group codes, with -1 for missing. Nothing is remembered."""
@@ -199,6 +203,11 @@ class Context(OptionReader):
 
     def covariate(self, node: Node) -> Floats | Factor | Matrix:
         """A variable as the design takes it: numbers, a factor (from logicals and text too) or a matrix."""
+        if node.label not in self._covariates:
+            self._covariates[node.label] = self._as_covariate(node)
+        return self._covariates[node.label]
+
+    def _as_covariate(self, node: Node) -> Floats | Factor | Matrix:
         value = self.per_row(node)
         width = len(value.names) if isinstance(value, Matrix) else 1
         self._check_width(node, width)
@@ -208,8 +217,8 @@ class Context(OptionReader):
             )
         if not self.remember("is categorical", node, lambda: not isinstance(value, np.ndarray)):
             return as_floats(value, node)
-        if isinstance(value, Text) and self.learning:
-            _refuse_misread_numbers(node, value)
+        if isinstance(value, Text) and self.learning and f"levels: {node.label}" not in self.memory:
+            check_text_covariate(node, value.levels)
         return self.frozen(node, as_coded(value) if isinstance(value, Logical) else value)
 
     def matrix(self, nodes: Iterable[Node]) -> Matrix:
@@ -240,16 +249,3 @@ def with_carets(node: Node, function: Callable[..., T], *args: Any, **keywords: 
         return function(*args, **keywords)
     except SurvFormulaError as error:
         raise node.error(str(error), kind=type(error)) from None
-
-
-def _refuse_misread_numbers(node: Node, text: Text) -> None:
-    misread = [level for level in text.levels if _MISREAD_NUMBER.fullmatch(level)]
-    others = [level for level in text.levels if level.strip() not in ("", "NA")] if misread else []
-    numeric = all(_MISREAD_NUMBER.fullmatch(level) or not np.isnan(parse_number(level)) for level in others)
-    if misread and numeric and [level.strip() for level in others] != ["."]:
-        raise node.error(
-            f"{node.label} is text that looks like numbers, with values such as {quoted(misread[0])}.",
-            'Read the file with decimal="," or na_values=".". '
-            f"If these are categories, write factor({node.label}).",
-            DataError,
-        )

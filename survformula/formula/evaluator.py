@@ -162,7 +162,7 @@ class Evaluator(Context):
         return int(scalar) if isinstance(scalar, float) and scalar.is_integer() else scalar
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_values": {}}
+        return {**self.__dict__, "_values": {}, "_covariates": {}}
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from survformula.formula.values import Rows
 ROW_ARGUMENTS = ("weights", "subset", "cluster", "id")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Request:
     """Enough to fit a model again. The subjects' table comes first.
 

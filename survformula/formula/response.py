@@ -27,7 +27,7 @@ _ROLES = {
 }
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Response:
     """Follow-up over ``(start, stop]``, one entry a row, NaN where missing.
 
@@ -58,7 +58,8 @@ class Response:
 
     def take(self, rows: Rows) -> Response:
         """The given rows."""
-        return self._with({role: x[rows] for role, x in {**self._times(), "event": self.event}.items()})
+        start, lower, upper = (None if x is None else x[rows] for x in (self.start, self.lower, self.upper))
+        return Response(start, self.stop[rows], self.event[rows], self.states, lower, upper, self.names)
 
     def with_ties_merged(self) -> Response:
         """Give times that differ only by rounding error the smallest of their values, as ``aeqSurv`` does."""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from survformula.arrays import Bools, Floats, Ints, any_true
+from survformula.arrays import Bools, Floats, Ints, all_true, any_true
 from survformula.caching import cached_property
 from survformula.errors import ArgumentError, DataError
 from survformula.formula.algebra import Formula
@@ -24,7 +24,7 @@ from survformula.formula.response import Response, read_response
 from survformula.formula.values import Coded, Factor, Logical, Value, cross, kind_of, missing_rows
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Sample:
     """The rows left after ``subset`` and the dropping of incomplete ones.
 
@@ -52,7 +52,7 @@ class Sample:
     def require_events(self) -> None:
         """Refuse data in which every row that counts is censored."""
         event = self.response.event
-        if not any_true(event if self.weights is None else event * self.weights):
+        if not any_true((event if self.weights is None else event * self.weights) != 0):
             counted = "rows used" if self.weights is None else "rows used, counting their weights"
             raise DataError(
                 f"There are no events: {self.response.names.get('event', 'the status')} marks none among the "
@@ -84,18 +84,16 @@ def draw_sample(
     weights = None if request.weights is None else _weights(request, evaluator)
     cluster, ids = _cluster(request, formula, evaluator), _groups(request, "id", evaluator)
     # As in R, a column that was only subtracted (. - x) still counts towards a complete row.
-    values = [
-        strata,
-        offset,
-        weights,
-        *(evaluator.per_row(n) for n in formula.removed if isinstance(n, Name)),
-    ]
-    masks = [response.missing, *missing, *(missing_rows(value) for value in values if value is not None)]
+    removed = [evaluator.per_row(node) for node in formula.removed if isinstance(node, Name)]
+    masks = [missing_rows(value) for value in (strata, offset, weights, *removed) if value is not None]
     masks += [groups.isna().to_numpy() for groups in (cluster, ids) if groups is not None]
-    incomplete = reduce(np.logical_or, (mask for mask in masks if mask is not None))
+    incomplete = response.missing
+    for mask in (*missing, *masks):
+        if mask is not None:
+            incomplete = incomplete | mask
     chosen = None if request.subset is None else _subset(request, evaluator)
     keep = ~incomplete if chosen is None else chosen & ~incomplete
-    n = int(np.count_nonzero(keep))
+    n = table.n if all_true(keep) else int(np.count_nonzero(keep))
     if not n:
         raise _nothing_left(request, formula, evaluator, chosen)
     rows = slice(None) if n == table.n else keep.nonzero()[0]

@@ -26,39 +26,36 @@ class Table:
 
     def __init__(self, data: Any) -> None:
         self.frame: pd.DataFrame = _as_frame(data)
-        self.n = len(self.frame)
-        names = self.frame.columns.tolist()
-        self.names: tuple[str, ...] = tuple(map(str, names))
-        if list(self.names) != names:
-            self.frame.columns = list(self.names)
+        self.n = len(self.frame.index)
+        self._labels = self.frame.columns
+        if self._labels.inferred_type != "string" or self._labels.hasnans:
+            self.frame.columns = self._labels = pd.Index(list(map(str, self._labels.tolist())), dtype=object)
         self._values: dict[str, Value] = {}
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self._labels.tolist())
 
     @property
     def index(self) -> pd.Index:
         """The frame's row labels."""
         return self.frame.index
 
-    @cached_property
-    def _positions(self) -> dict[str, int]:
-        """Each name's column, or -1 if several share it."""
-        positions: dict[str, int] = {}
-        for position, name in enumerate(self.names):
-            positions[name] = -1 if name in positions else position
-        return positions
-
     def __contains__(self, name: object) -> bool:
-        return name in self._positions
+        return isinstance(name, str) and name in self._labels
 
     def _locate(self, name: str) -> int:
-        if name not in self._positions:
+        if name not in self:
             raise DataError(f"The data has no column {name}.")
-        if self._positions[name] < 0:
+        position = self._labels.get_loc(name)
+        if not isinstance(position, int):
             raise DataError(f"The data has several columns called {name}. Rename or drop all but one.")
-        return self._positions[name]
+        return position
 
     def series(self, name: str) -> pd.Series:
         """A column as pandas holds it."""
-        self._locate(name)
+        if not (name in self and self._labels.is_unique):
+            self._locate(name)
         return self.frame[name]
 
     def column(self, name: str) -> Value:

@@ -9,7 +9,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from survformula.arrays import Floats, any_true
+from survformula.arrays import Bools, Floats, any_true
 from survformula.caching import cached_property
 from survformula.design.design import Design
 from survformula.design.model_terms import parts_of
@@ -102,14 +102,14 @@ class Fitted:
     def uncentring(self) -> Floats | None:
         """The map to the coefficients of uncentred columns, which moves only the intercepts."""
         model = self.model
-        if not any_true(model.intercepts):
+        if not any(model.intercepts.tolist()):
             return None
         matrix = np.eye(len(model.names))
-        for centre, run in zip(model.centres, self.design.slices, strict=True):
+        means = np.zeros(len(matrix))
+        for term, centre in enumerate(model.centres):
             if isinstance(centre, Fixed):
-                matrix[: len(model.intercepts), model.columns][:, run] -= np.outer(
-                    model.intercepts, centre.values
-                )
+                means[self.run_of(term)] = centre.values[0]
+        matrix[: len(model.intercepts)] -= model.intercepts[:, None] * means
         return matrix
 
     def as_reported(self, covariance: Floats | None = None) -> tuple[Floats, Floats]:
@@ -129,6 +129,8 @@ class Fitted:
     @cached_property
     def counts_df_by_term(self) -> bool:
         """Whether the penalties are survival's, which counts degrees of freedom a term at a time."""
+        if not self.is_penalised:
+            return False
         groups = self.design.groups
         return any(one.rule != "reml" for one in self.design.penalties()) or (
             groups is not None and groups.rule != "laplace"
@@ -165,8 +167,9 @@ class Fitted:
 
     @cached_property
     def df(self) -> float:
-        total = self.model.profiled_df + sum(self.outer_df) + sum(self.term_df)
-        return total if self.is_penalised else round(total)
+        if not self.is_penalised:
+            return round(self.model.profiled_df + sum(self.estimate.edf.tolist()))
+        return self.model.profiled_df + sum(self.outer_df) + sum(self.term_df)
 
     @property
     def aic(self) -> float:
@@ -187,6 +190,15 @@ class Fitted:
     def loglik_null(self) -> float:
         return self.estimate.start_loglik if self.model.profiled else self.null.estimate.loglik
 
+    @property
+    def infinite(self) -> Bools:
+        """The reported coefficients that may be infinite; not an intercept that centring dragged along."""
+        infinite, covariance = self.estimate.infinite, self.estimate.covariance
+        if self.uncentring is None:
+            return infinite
+        variances = ((self.uncentring @ covariance) * self.uncentring).sum(axis=1)
+        return infinite & ~(variances < 1e-3 * covariance.diagonal())
+
     def problems(self) -> list[str]:
         """What a user must know before trusting the estimates."""
         estimate, found = self.estimate, list[str]()
@@ -201,7 +213,7 @@ class Fitted:
             )
         if estimate.infinite.any():
             found.append(
-                f"May be infinite: {listing(names[estimate.infinite].tolist(), 20)}. "
+                f"May be infinite: {listing(names[self.infinite].tolist(), 20)}. "
                 "The likelihood keeps rising "
                 "along it, as when a group has no events. Its Wald test and interval mean nothing; "
                 "merge levels, "

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from survformula.arrays import Floats, Ints
+from survformula.arrays import Floats, Ints, all_true, any_true
 from survformula.caching import cached_property
 from survformula.design.design import Design
 from survformula.design.reading import open_data, read_design, survival_response
@@ -78,7 +78,7 @@ class SurvregModel(Model):
         """As in R, the null model has one even if the formula does not."""
         return self.design.formula.intercept or not self.design.terms
 
-    @property
+    @cached_property
     def baseline_names(self) -> list[str]:
         return ["(Intercept)"] * self.has_intercept
 
@@ -188,14 +188,14 @@ def _check_times(model: SurvregModel) -> None:
     lower = sample.response.lower
     if model.distribution.logged:
         bad = ~np.isfinite(observed.y) | (False if lower is None else (lower < 0) & (lower > -np.inf))
-        if bad.any():
+        if any_true(bad):
             raise node.error(
                 f"The {model.distribution.title} distribution needs positive times, but {bad.sum():,} of the "
                 f"rows have one that is 0 or negative (first: row {sample.index[bad.argmax()]}).",
                 'Drop those rows, or give an event at 0 as left-censored, or use dist="gaussian".',
                 DataError,
             )
-    if (observed.kind == LEFT).all():
+    if all_true(observed.kind == LEFT):
         raise node.error(
             "Every row is left-censored, so no time is bounded below.", "Check the status.", DataError
         )

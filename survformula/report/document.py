@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from html import escape
 from itertools import groupby
 
@@ -62,6 +63,12 @@ def call_lines(function: str, arguments: Mapping[str, str], inline: bool = False
     As in R, a line that has passed 60 characters ends at the next comma or operator.
     """
     call = f"{function}({', '.join(f'{name} = {value}' for name, value in arguments.items())})"
+    lines = _wrapped(call) if len(call) > CALL_WIDTH else (call,)
+    return [f"Call: {lines[0]}", *lines[1:]] if inline else ["Call:", *lines]
+
+
+@lru_cache(maxsize=64)
+def _wrapped(call: str) -> tuple[str, ...]:
     lines = [""]
     # For each open bracket: whether its arguments, and its current operand, are on continuation lines.
     continued = [[False, False]]
@@ -79,7 +86,7 @@ def call_lines(function: str, arguments: Mapping[str, str], inline: bool = False
             if len(lines[-1]) > CALL_WIDTH:
                 continued[-1][piece != ", "] = True
                 lines.append("    " * sum(map(sum, continued)))
-    return [f"Call: {lines[0]}", *lines[1:]] if inline else ["Call:", *lines]
+    return tuple(lines)
 
 
 def missing_lines(dropped: int, indent: str = "   ") -> list[str]:

@@ -9,7 +9,7 @@ from survformula.analysis.inference import Test
 from survformula.analysis.summary import NumberTable, Summary
 from survformula.design.model_terms import parts_of
 from survformula.report.document import Document, call_lines, missing_lines
-from survformula.report.numbers import format_column, format_number, format_p
+from survformula.report.numbers import SMALLEST_P, format_column, format_number, format_p
 from survformula.report.tables import TextTable, coefficient_table, number_table
 
 _LABEL_WIDTH = 25
@@ -20,7 +20,7 @@ def _rounded(x: float, decimals: int = 2) -> str:
 
 
 def _p(p: float, digits: int) -> str:
-    return format_p([p], digits)[0]
+    return format_number(p, digits) if p >= SMALLEST_P else format_p([p], digits)[0]
 
 
 def _test_line(label: str, test: Test) -> str:
@@ -68,8 +68,7 @@ def _penalty_lines(summary: Summary, digits: int) -> list[str]:
 
 
 def _smooths(summary: Summary) -> list[str | TextTable]:
-    table = summary.smooth_table
-    if not table.rows:
+    if not (summary.fitted.is_penalised and (table := summary.smooth_table).rows):
         return []
     cells = coefficient_table(table.rows, table.columns, table.values, 4, estimates=[0, 1], statistics=[2])
     return ["", "Approximate significance of smooth terms:", cells]

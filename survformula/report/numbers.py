@@ -8,6 +8,7 @@ significant digits, and turns to scientific notation only if that is narrower. W
 import sys
 from collections.abc import Iterable
 from functools import cache
+from itertools import repeat
 from math import inf, isfinite, isnan
 
 import numpy as np
@@ -26,24 +27,22 @@ def format_column(values: Iterable[float], digits: int = 7, missing: str = "NA")
     layout = _layout(numbers, digits)
     # Adding zero turns -0.0 into 0.0.
     cells = [layout % (x + 0.0) if isfinite(x) else _not_finite(x, missing) for x in numbers]
-    if len(cells) < 2:
-        return cells
-    width = max(map(len, cells))
-    return [cell.rjust(width) for cell in cells]
+    return list(map(str.rjust, cells, repeat(max(map(len, cells))))) if cells else cells
 
 
 def format_number(x: float, digits: int = 7) -> str:
     """R's ``format()`` of one number; the default is what ``cat()`` writes."""
-    if 0.001 <= abs(x) < 10_000 and "e" not in (text := "%.*g" % (digits, x)):  # noqa: UP031
-        return text  # scientific notation is never narrower here
-    return format_column([float(x)], digits)[0]
+    # Fixed notation is always the narrower in the first range, and scientific in the second.
+    if 0.001 <= abs(x) < 10_000 and "e" not in (text := f"{x:.{digits}g}"):
+        return text
+    if 0 < abs(x) < 1e-5:
+        return f"{x:.{digits}g}"
+    return _layout([x], digits) % (x + 0.0) if isfinite(x) else _not_finite(x, "NA")
 
 
 def format_p(values: Iterable[float], digits: int = 5, missing: str = "NA") -> list[str]:
     """R's ``format.pval()``: ordinary, small and vanishing p-values are each formatted apart."""
     numbers = plain_floats(values)
-    if len(numbers) == 1 and numbers[0] >= SMALLEST_P:
-        return [format_number(numbers[0], digits)]
     small = 1e-4 if digits > 1 else 1e-3
     cells = [missing] * len(numbers)
     widest = 0
@@ -77,8 +76,11 @@ def _layout(numbers: list[float], digits: int) -> str:
     """The %-format for a column's finite numbers."""
     probe = f"%#.{digits - 1}e"
     before, after, significant, sign, power_width = 1, 0, 1, 0, 4
-    for x in numbers:
-        if not x or not isfinite(x):
+    by_size = sorted(filter(isfinite, filter(None, numbers)), key=abs)
+    extremes = (min(by_size), by_size[-1]) if by_size else ()
+    for x in by_size:
+        # Once a number has needed every digit, a larger one can only widen the whole part.
+        if significant == digits and x not in extremes:
             continue
         mantissa, _, power = (probe % abs(x)).partition("e")
         needed, exponent = len(mantissa.rstrip("0")) - 1, int(power)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from html import escape
+from itertools import repeat
 from math import floor, isfinite, isnan, log10
 from typing import Any
 
@@ -13,7 +14,7 @@ from survformula.report.numbers import format_column, format_p
 STAR_LEGEND = "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
 
 
-@dataclass(frozen=True)
+@dataclass
 class TextTable:
     """A table of formatted cells, given row by row.
 
@@ -119,16 +120,17 @@ def coefficient_table(
     for group in (estimates, statistics):
         joined = [x for j in group for x in columns[j]]
         decimals = _estimate_decimals(joined, digits) if group is estimates else test_digits
-        formatted = format_column([round(x, decimals) for x in joined], digits)
+        formatted = format_column(list(map(round, joined, repeat(decimals))), digits)
         for place, j in enumerate(group):
             cells[j] = formatted[place * n : (place + 1) * n]
-    cells = [done or format_column(column, digits) for done, column in zip(cells, columns, strict=True)]
-    for texts, column in zip(cells, columns, strict=True):
-        texts[:] = [missing if isnan(x) else text for text, x in zip(texts, column, strict=True)]
+    for j, column in enumerate(columns):
+        cells[j] = cells[j] or format_column(column, digits)
+        if any(map(isnan, column)):
+            cells[j] = [missing if isnan(x) else text for text, x in zip(cells[j], column, strict=True)]
 
     if has_p:
         cells.append(format_p(p_values, test_digits, missing))
-    marks = [_stars(p) for p in p_values] if stars and any(p < 0.1 for p in p_values) else None
+    marks = list(map(_stars, p_values)) if stars and any(p < 0.1 for p in p_values) else None
     return TextTable(row_labels, column_labels, list(zip(*cells, strict=True)), marks, legend=legend)
 
 
