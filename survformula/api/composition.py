@@ -132,6 +132,7 @@ class CompositionEffect(Printable):
             )
         return pd.DataFrame(self._compare(after, start, level), pd.Index(steps, name="amount"))
 
+    @explaining
     def plot_ternary(
         self,
         parts: Sequence[str] | None = None,
@@ -157,6 +158,7 @@ class CompositionEffect(Printable):
         """
         return composition_plots.plot_ternary(*self._to_plot(parts, ref, total), points, ax)
 
+    @explaining
     def plot_substitution(
         self,
         parts: Sequence[str] | None = None,

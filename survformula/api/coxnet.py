@@ -107,6 +107,7 @@ class CoxnetPath(Printable):
         values = net_prediction.survival(self._fit, rows, self._fit.at(lambdas[0]), times)
         return labelled(rows, values, pd.Index(times, name="time"), "survival")
 
+    @explaining
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw the coefficients against log lambda, naming the largest on the standardised scale."""
         return coxnet_plots.plot_path(self._fit, ax)
@@ -144,6 +145,7 @@ class ValidatedPath(CoxnetPath):
             return self._validation.chosen("lambda.1se" if lambda_ is None else lambda_)
         return lambda_
 
+    @explaining
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw the measure with its standard errors against log lambda."""
         return coxnet_plots.plot_validation(self._fit, self._validation, ax)

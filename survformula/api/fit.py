@@ -336,6 +336,7 @@ class Fit(Estimates):
         """
         return residuals(self._fitted, type, weighted, collapse)
 
+    @explaining
     def plot_forest(
         self, terms: str | Sequence[str] | None = None, *, level: float = 0.95, ax: Any = None
     ) -> Any:
@@ -346,6 +347,7 @@ class Fit(Estimates):
         """
         return forest_plot.plot_forest(self._fitted, terms, level, ax)
 
+    @explaining
     def plot_residuals(self, type: str = "deviance", against: Any = None, *, ax: Any = None) -> Any:
         """Draw residuals with their lowess curve, and return the axes: one, or an array of them.
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from survformula.api.r_arguments import explaining
 from survformula.arrays import Floats
 from survformula.bases.checks import finite_numbers
 from survformula.bases.logratios import alr_matrix, balance_matrix, part_position, partition_signs
@@ -85,6 +86,7 @@ def ilr(x: Any, sbp: Any = None, pivot: str | None = None) -> Any:
     return _like(x, balances, [f"ilr{number}" for number in range(1, len(names))])
 
 
+@explaining
 def ilr_inverse(z: Any, sbp: Any = None, pivot: str | None = None, parts: Sequence[str] | None = None) -> Any:
     """The compositions, closed to 1, whose balances are ``z``.
 

@@ -94,6 +94,7 @@ def make_newdata(x: Any, /, **values: Any) -> pd.DataFrame:
     return crossed_frame(Table(x), values)
 
 
+@explaining
 def gg_laglead(
     x: Any,
     tz: ArrayLike | None = None,

@@ -87,6 +87,7 @@ def _calibration(found: Forecast, groups: int) -> pd.DataFrame:
     return table[is_known]
 
 
+@explaining
 def plot_calibration(
     fit: Any,
     time: float,

@@ -91,6 +91,7 @@ class MicrobialSignature(Printable):
         """The result itself, whose printout is its summary."""
         return self
 
+    @explaining
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw the signature: a bar for each taxon."""
         return coxnet_plots.plot_signature(self._signature, ax)
@@ -107,6 +108,7 @@ class MicrobialSignature(Printable):
             )
         return threshold
 
+    @explaining
     def plot_scores(self, threshold: float | None = None, *, ax: "Axes | None" = None) -> "Axes":
         """Draw each sample's time and event in order of microbial score, with a line at ``threshold``."""
         return coxnet_plots.plot_scores(self._signature, self._threshold(threshold), ax)
