@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from survformula.arrays import Bools, Floats, Ints
+from survformula.arrays import Bools, Floats, Ints, all_true, any_true
 from survformula.caching import cached_property
 from survformula.engine.likelihood import Derivatives, RowCurvature
 from survformula.engine.linalg import row_chunks
@@ -30,7 +30,7 @@ _ONE_BATCH_CELLS = 10_000
 _LOG_RANGE = 30
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class _Batch:
     """Lists of similar length, each a column of `members`, which `real` tells from the padding.
 
@@ -42,6 +42,10 @@ class _Batch:
     times: Floats
     flipped: Bools
     choices: Choices
+
+    def __post_init__(self) -> None:
+        self.signs = 1.0 - 2.0 * self.flipped
+        self.choice_signs = self.signs[self.choices.lists[self.choices.order > 0]]
 
 
 class _Lists:
@@ -138,10 +142,11 @@ class ExactEvaluation(PartialEvaluation):
             log_hazard += offset[predictor.order]
         self.loglik = likelihood.events.loglik(log_hazard, varying_coef)
         self._gradient = likelihood.listed_total.copy()
-        self._second, self._squared_means = np.zeros((2, likelihood.size, likelihood.size))
+        square = likelihood.size, likelihood.size
+        self._second, self._squared_means = np.zeros(square), np.zeros(square)
         for batch in likelihood.batches:
             self._add(batch, log_hazard, varying_coef)
-        if not likelihood.listed.all():
+        if not all_true(likelihood.listed):
             self.loglik -= float((np.log(self._total) + self._shift)[~likelihood.listed].sum())
 
     @cached_property
@@ -178,25 +183,24 @@ class ExactEvaluation(PartialEvaluation):
             varying = predictor.varying_at(batch.members.ravel(), np.tile(batch.times, len(log_risk)))
             columns = np.concatenate([columns, varying.T.reshape(-1, *log_risk.shape)])
             log_risk += (varying @ varying_coef).reshape(log_risk.shape)
-        signs = np.where(batch.flipped, -1.0, 1.0)
-        if batch.flipped.any():
+        if any_true(batch.flipped):
             whole = batch.real & batch.flipped
             self.loglik -= float(log_risk[whole].sum())
             self._gradient -= columns[:, whole].sum(axis=1)
         if choices.order[-1]:
-            log_risk = np.where(batch.real, log_risk * signs, -np.inf)
+            log_risk = np.where(batch.real, log_risk * batch.signs, -np.inf)
             highest = log_risk.max(axis=0)
             logs, means, second = subset_sums(np.exp(log_risk - highest), columns, choices)
-            self.loglik -= logs + float(choices.order @ highest[choices.lists])
-            self._gradient -= means @ signs[choices.lists[choices.order > 0]]
+            self.loglik -= logs + float(highest[choices.lists].dot(choices.order))
+            self._gradient -= means.dot(batch.choice_signs)
             self._second += second
-            self._squared_means += means @ means.T
+            self._squared_means += means.dot(means.T)
 
     def _differentiate(self) -> Derivatives:
         arrange, listed = self._exact.sweep.predictor.to_design, self._exact.listed
         gradient, magnitude = arrange(self._gradient), arrange(self._second.diagonal())
         information = arrange(self._second - self._squared_means, True)
-        if listed.all():
+        if all_true(listed):
             return Derivatives(gradient, information, magnitude)
         rest = self.emphasised(1.0 - listed)
         return Derivatives(

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from survformula.arrays import Bools, Floats, Ints
+from survformula.arrays import Bools, Floats, Ints, all_true, any_true
 from survformula.errors import ArgumentError, DataError
 
 MAX_CUTS = 1_000_000
@@ -44,7 +44,7 @@ def choose_cuts(
     inside the range. A cut that differs from an observed time only by rounding becomes that time.
     """
     origin = _origin(start, stop)
-    observed = np.unique(stop if start is None else np.concatenate([start, stop]))
+    observed = np.sort(stop if start is None else np.concatenate([start, stop]))
     if cut is not None:
         cuts = snap(_cuts_from(origin, cut), observed)
     else:
@@ -56,9 +56,11 @@ def choose_cuts(
         raise DataError("There are no events, whose times are the default cut points. Give cut=.")
     if cuts.max() <= origin:
         raise ArgumentError(f"cut= needs a point after {origin:g}, where follow-up starts.")
-    added = snap(snap(np.asarray(extra, dtype=float), np.unique(cuts)), observed)
-    added = added[(added > origin + ROUNDING * np.abs(stop).mean()) & (added < cuts.max())]
-    cuts = np.append(origin, distinct(np.concatenate([cuts[cuts > origin], added])))
+    added = np.asarray(extra, dtype=float)
+    if len(added):
+        added = snap(snap(added, np.sort(cuts)), observed)
+        added = added[(added > origin + ROUNDING * np.abs(stop).mean()) & (added < cuts.max())]
+    cuts = np.concatenate([[origin], distinct(np.concatenate([cuts[cuts > origin], added]))])
     _limit_cuts(len(cuts))
     return cuts
 
@@ -72,7 +74,7 @@ def checked_cuts(cut: ArrayLike, argument: str = "cut") -> Floats:
         cuts = cuts.astype(float)
     if cuts.dtype.kind not in "iuf" or cuts.ndim != 1 or not len(cuts):
         raise ArgumentError(f"{argument}= must be a list of times, as numbers such as [0, 30, 365].")
-    if not np.isfinite(cuts).all():
+    if not all_true(np.isfinite(cuts)):
         raise ArgumentError(f"{argument}= holds a missing or infinite value. Give finite times only.")
     _limit_cuts(len(cuts))
     return distinct(cuts.astype(float))
@@ -80,9 +82,9 @@ def checked_cuts(cut: ArrayLike, argument: str = "cut") -> Floats:
 
 def distinct(times: Floats) -> Floats:
     """Sorted distinct values; of those that differ only by rounding, the largest."""
-    times = np.unique(times)
+    times = np.sort(times, axis=None)
     keep = np.ones(len(times), dtype=bool)
-    keep[:-1] = np.diff(times) > ROUNDING * np.abs(times[1:])
+    keep[:-1] = times[1:] - times[:-1] > ROUNDING * np.abs(times[1:])
     return times[keep]
 
 
@@ -91,7 +93,7 @@ def snap(times: Floats, targets: Floats) -> Floats:
     if not len(targets):
         return times
     slack = ROUNDING * np.abs(times)
-    nearest = targets[np.maximum(np.searchsorted(targets, times + slack, side="right") - 1, 0)]
+    nearest = targets[np.maximum(targets.searchsorted(times + slack, side="right") - 1, 0)]
     return np.where(np.abs(nearest - times) <= slack, nearest, times)
 
 
@@ -101,10 +103,10 @@ def interval_ranges(start: Floats | None, stop: Floats, cuts: Floats) -> tuple[I
     The range is empty for a row that enters at or after the last cut.
     """
     count = len(cuts) - 1
-    last = np.minimum(np.searchsorted(cuts, stop, side="left"), count)
+    last = np.minimum(cuts.searchsorted(stop, side="left"), count)
     if start is None:
         return np.zeros_like(last), last
-    return np.clip(np.searchsorted(cuts, start, side="right") - 1, 0, last), last
+    return np.minimum(np.maximum(cuts.searchsorted(start, side="right") - 1, 0), last), last
 
 
 def split_rows(
@@ -119,8 +121,8 @@ def split_rows(
     counts = last - first
     limit_table(int(counts.sum()), columns, remedy)
     row, interval = expand_ranges(first, last)
-    present = np.flatnonzero(counts)
-    tails = np.cumsum(counts[present]) - 1
+    present = counts.nonzero()[0]
+    tails = counts[present].cumsum() - 1
     begins, ends = cuts[interval], cuts[1:][interval]
     if start is not None:
         heads = tails - counts[present] + 1
@@ -135,8 +137,8 @@ def expand_ranges(first: Ints, last: Ints) -> tuple[Ints, Ints]:
     """Every pair ``(i, j)`` with ``first[i] <= j < last[i]``, in order."""
     counts = last - first
     members = np.arange(counts.sum())
-    members += np.repeat(last - np.cumsum(counts), counts)
-    return np.repeat(np.arange(len(counts)), counts), members
+    members += (last - counts.cumsum()).repeat(counts)
+    return np.arange(len(counts)).repeat(counts), members
 
 
 def limit_table(rows: int, columns: int, remedy: str) -> None:
@@ -152,7 +154,7 @@ def limit_table(rows: int, columns: int, remedy: str) -> None:
 def _origin(start: Floats | None, stop: Floats) -> float:
     if start is not None:
         return float(start.min(initial=0.0))
-    if (stop <= 0).any():
+    if any_true(stop <= 0):
         raise DataError(
             f"The follow-up time is 0 or negative in {np.count_nonzero(stop <= 0)} of {len(stop)} rows, "
             "which have no time at risk. Drop them, or give them a small positive time."

@@ -1,6 +1,7 @@
 """Adding rows of a matrix into slots: a sparse product or, where setting one up would dominate, a tally."""
 
 import copy
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +25,7 @@ class Scatter:
         self._cells: dict[int, Ints] = {}
 
     @cached_property
-    def _matrix(self) -> Floats:
+    def _matrix(self) -> Any:
         from scipy.sparse import coo_array
 
         rows = np.arange(len(self._slots)) if self._rows is None else self._rows

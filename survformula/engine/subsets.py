@@ -62,31 +62,32 @@ def subset_sums(risk: Floats, columns: Floats, choices: Choices) -> tuple[float,
     """
     # e_j of each prefix is kept as a share of e_j of its whole list, so that nothing overflows.
     shares, steps, log_whole, logs = [np.ones((len(risk) + 1, 1))], [], np.zeros(risk.shape[1]), 0.0
+    chosen = []  # for each order, the shares of its choices
     for sizes, lists in choices.by_order:
-        sums = _prefixes(risk * shares[-1][:-1])
-        whole = np.where(sums[-1] > 0, sums[-1], 1)
+        sums = _prefixes(risk * shares[-1][:-1] if steps else risk)
+        whole = sums[-1] + (sums[-1] == 0)
         shares.append(sums / whole)
-        steps.append(1 / whole)
-        if len(lists):
-            logs += (np.log(sums[sizes, lists]) + log_whole[lists]).sum()
+        steps.append(risk / whole)
+        chosen.append(shares[-1][sizes, lists])
         log_whole += np.log(whole)
+        logs += (np.log(chosen[-1]) + log_whole[lists]).sum()
 
-    pulls, chance = [np.zeros_like(risk)], np.zeros_like(risk)
+    pulls, chance = list[Floats](), np.zeros(risk.shape)
     for j, (sizes, lists) in reversed(list(enumerate(choices.by_order))):
-        by_prefix = np.zeros_like(shares[j + 1])
-        by_prefix[:-1] = pulls[-1]
-        by_prefix[sizes, lists] += 1 / shares[j + 1][sizes, lists]
-        pulls.append(_over_longer(by_prefix) * (risk * steps[j]))
-        chance += pulls[-1] * shares[j][:-1]
+        by_prefix = np.zeros(shares[j + 1].shape)
+        by_prefix[sizes, lists] = 1 / chosen[j]
+        if pulls:
+            by_prefix[:-1] += pulls[-1]
+        pulls.append(_over_longer(by_prefix) * steps[j])
+        chance += pulls[-1] * shares[j][:-1] if j else pulls[-1]
 
-    paired, means, carried = columns * (chance / 2), [], np.empty(0)
+    paired, means, carried = columns * (chance * 0.5), [], np.empty(0)
     for j, (sizes, lists) in enumerate(choices.by_order):
-        terms = columns * shares[j][:-1]
+        terms = columns
         if j:
             paired += carried[:, :-1] * pulls[-1 - j]
-            terms += carried[:, :-1]
-        terms *= risk * steps[j]
-        carried = _prefixes(terms)
-        means.append(carried[:, sizes, lists] / shares[j + 1][sizes, lists])
-    half = paired.reshape(len(columns), risk.size) @ columns.reshape(len(columns), risk.size).T
+            terms = columns * shares[j][:-1] + carried[:, :-1]
+        carried = _prefixes(terms * steps[j])
+        means.append(carried[:, sizes, lists] / chosen[j])
+    half = paired.reshape(len(columns), risk.size).dot(columns.reshape(len(columns), risk.size).T)
     return float(logs), np.concatenate(means, axis=1), half + half.T

@@ -33,7 +33,8 @@ def from_polars(data: Any) -> Any:
         codes = data.to_physical().cast(int).fill_null(-1).to_numpy()
         return pd.Series(pd.Categorical.from_codes(codes, data.dtype.categories.to_list()))
     if kind in ("List", "Array"):
-        return pd.Series(list(data.to_numpy()), dtype=object)
+        # Older polars gives an empty array for a null.
+        return pd.Series(list(data.to_numpy()), dtype=object).mask(data.is_null().to_numpy())
     if data.dtype.is_integer() and data.null_count():
         return pd.Series(data.fill_null(0).to_numpy()).convert_dtypes().mask(data.is_null().to_numpy())
     return pd.Series((data.cast(str) if kind == "Categorical" else data).to_numpy())

@@ -47,7 +47,7 @@ def build_ped(request: Request, cut: ArrayLike | None, max_time: float | None) -
     pieces, status = _stack_causes(split_rows(response.start, response.stop, cuts), response)
     rows = kept[pieces.row]
 
-    columns = {request.id: frames.take_rows(_ids(request), rows), **_interval_columns(pieces, status, cuts)}
+    columns = _ids(request, rows) | _interval_columns(pieces, status, cuts)
     columns |= frames.repeat_rows(covariates, rows)
     for carried in concurrent:
         columns |= carried.columns(rows, columns["tend"])
@@ -71,9 +71,11 @@ def _with_id(request: Request) -> Request:
     return request
 
 
-def _ids(request: Request) -> pd.Series:
+def _ids(request: Request, rows: Ints) -> dict[str, Any]:
     subjects = request.tables[0]
-    return subjects.series(request.id) if request.id in subjects else pd.Series(np.arange(1, subjects.n + 1))
+    if request.id not in subjects:
+        return {request.id: rows + 1}
+    return frames.repeat_rows({request.id: subjects.series(request.id)}, rows)
 
 
 def _calls(nodes: list[Node], *functions: str) -> list[Call]:

@@ -106,7 +106,7 @@ def take_rows(column: pd.Series, rows: Ints, fill: bool = False) -> pd.Series:
 def repeat_rows(columns: Mapping[str, pd.Series], rows: Ints) -> dict[str, Any]:
     """Columns at the given positions, for ``assemble``; plain numbers skip the cost of a Series."""
     return {
-        name: column.to_numpy()[rows]
+        name: column.values[rows]
         if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub"
         else take_rows(column, rows)
         for name, column in columns.items()

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from survformula.arrays import Floats, Ints
-from survformula.engine.intervals import Pieces, checked_cuts, snap, split_rows
+from survformula.engine.intervals import Pieces, checked_cuts, distinct, snap, split_rows
 from survformula.errors import ArgumentError, DataError
 from survformula.formula.algebra import Formula, parse_formula
 from survformula.formula.evaluator import Evaluator
@@ -44,7 +44,7 @@ def split_frame(
     start, cuts = _start(response, zero), checked_cuts(cut)
     if timefix:
         times = np.concatenate([start, response.stop])
-        cuts = np.unique(snap(cuts, np.unique(times[np.isfinite(times)])))
+        cuts = distinct(snap(cuts, np.sort(times[np.isfinite(times)])))
 
     old = _kept_columns(formula, evaluator)
     if names.id is not None and names.id not in old:
@@ -81,6 +81,8 @@ def split_frame(
 
 def _subset(request: Request, formula: Formula, evaluator: Evaluator) -> Ints:
     """The positions of the rows in the subset, whatever they lack."""
+    if request.subset is None and evaluator.table.n:
+        return np.arange(evaluator.table.n)
     complete = Response(None, *np.ones((2, evaluator.table.n)))
     sample = frames.usable_rows(request, replace(formula, strata=()), evaluator, complete, timefix=False)
     return np.arange(evaluator.table.n)[sample.rows]

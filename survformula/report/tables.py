@@ -68,7 +68,8 @@ class TextTable:
 
 
 def _tag(name: str, text: str, side: str) -> str:
-    return f'<{name} style="text-align:{side};padding:0.15em 0.6em">{escape(text.strip())}</{name}>'
+    look = f"text-align:{side};padding:0.15em 0.6em;white-space:nowrap"
+    return f'<{name} style="{look}">{escape(text.strip())}</{name}>'
 
 
 def number_table(
