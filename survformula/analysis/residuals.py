@@ -14,7 +14,6 @@ from survformula.errors import ArgumentError, choose
 from survformula.formula.evaluator import Evaluator
 from survformula.formula.sample import group_labels
 from survformula.formula.scope import Scope
-from survformula.models.baselines import out_of_range
 from survformula.models.fitted import Fitted
 
 TYPES = ("martingale", "deviance", "score", "schoenfeld", "scaledsch", "dfbeta", "dfbetas", "partial")
@@ -60,16 +59,14 @@ def _by_event(fitted: Fitted, scaled: bool, weighted: bool) -> pd.DataFrame:
 
 
 def _influence(fitted: Fitted, kind: str) -> Floats:
-    with np.errstate(over="ignore", invalid="ignore"):
-        scores, reported = fitted.design.episodes.summed(fitted.scores()), fitted.model.reported
-    if not np.isfinite(scores).all():
-        raise out_of_range("score residuals")
+    scores, reported = fitted.design.episodes.summed(fitted.scores()), fitted.model.reported
     uncentring, covariance = fitted.uncentring, fitted.estimate.covariance
     if kind == "score":
         return (scores if uncentring is None else scores @ np.linalg.inv(uncentring))[:, reported]
     change = covariance if uncentring is None else covariance @ uncentring.T
     if kind == "dfbetas":
-        change = change / np.sqrt(fitted.as_reported(covariance)[1].diagonal())
+        variances = fitted.as_reported(covariance)[1].diagonal()
+        change = change / np.sqrt(np.where(variances > 0, variances, np.nan))
     return scores @ change[:, reported]
 
 
@@ -107,7 +104,7 @@ def collapsed_groups(fitted: Fitted, collapse: Any) -> tuple[Ints, pd.Index]:
 
 def _deviance(observed: Floats, expected: Floats) -> Floats:
     martingale = observed - expected
-    with np.errstate(divide="ignore", invalid="ignore"):
+    with np.errstate(all="ignore"):
         saturated = np.where(observed > 0, observed * np.log(observed / expected), 0)
     return np.sign(martingale) * np.sqrt(2 * np.maximum(saturated - martingale, 0))
 

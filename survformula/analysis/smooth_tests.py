@@ -30,16 +30,22 @@ def _mixture_p(statistic: float, whole: int, fraction: float) -> float:
     )
 
 
+def _evened(z: Floats, variances: Floats) -> Floats:
+    """Directions of equal variance are any rotation of one another, so they share their squares equally."""
+    group = np.cumsum(np.diff(variances, prepend=variances[:1]) < -1e-7 * variances)
+    return np.sqrt(np.bincount(group, z**2) / np.bincount(group))[group]
+
+
 def smooth_test(coef: Floats, covariance: Floats, gram: Floats, rank: float) -> Test:
     """`gram` is the cross-product of the columns that turn the coefficients into the curve."""
     root = covariance_root(gram).T
     values, vectors = np.linalg.eigh(root @ covariance @ root.T)
     kept = (values > 1e-13 * values.max(initial=0)).nonzero()[0][::-1]
-    z = (root @ coef) @ vectors[:, kept] / np.sqrt(values[kept])
+    z = _evened((root @ coef) @ vectors[:, kept] / np.sqrt(values[kept]), values[kept])
     rank = min(max(rank, 1), len(z))
     whole, fraction = int(rank), rank % 1
     if fraction < 1e-6:
-        return Test.of(z[:whole] @ z[:whole], whole)
+        return Test.of(float(z[:whole] @ z[:whole]), whole)
     statistic = z[:whole] @ z[:whole] + fraction * z[whole] ** 2
     # The sign of the last two directions' cross term is arbitrary, so both are tried.
     cross = np.sqrt(2 * fraction * (1 - fraction)) * z[whole - 1] * z[whole]

@@ -219,8 +219,8 @@ class Transitions:
             naive[run, run] = fitted.estimate.covariance
         if not self.is_robust:
             return naive
-        sums = self.cluster_sums([fitted.scores() for fitted in self.fits])
-        covariance = naive @ (sums.T @ sums) @ naive
+        influence = self.cluster_sums([fitted.scores() for fitted in self.fits]) @ naive
+        covariance = influence.T @ influence
         for fitted, run in zip(self.fits, self.slices, strict=True):
             fitted.covariance = covariance[run, run]  # its own, which it need not compute again
         return covariance

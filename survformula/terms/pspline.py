@@ -5,6 +5,7 @@ import numpy as np
 from survformula.arrays import Floats
 from survformula.bases.smooths import difference_penalty, pspline_basis
 from survformula.engine.penalties import Penalty
+from survformula.errors import DataError
 from survformula.formula.arguments import match_arguments
 from survformula.formula.context import with_carets
 from survformula.formula.nodes import Node
@@ -31,6 +32,11 @@ class PenalisedSpline(Term, name="pspline"):
             number.get("degree", 3),
             evaluator.numbers(args["Boundary_knots"]) if "Boundary_knots" in args else None,
         )
+        x = evaluator.numeric(args["x"])
+        if not ((x > np.nanmin(x)) & (x < np.nanmax(x))).any():
+            raise node.error(
+                f"{args['x'].label} has only two values, so it has no curve.", "Use it as it is.", DataError
+            )
         matrix = difference_penalty(self._basis.size)[1:, 1:]
         if "theta" in args:
             if not 0 < number["theta"] < 1:
