@@ -27,11 +27,13 @@ def sum_by_group(codes: Ints, columns: Floats, count: int | None = None) -> Floa
     return Scatter(codes, None, (count or int(codes.max()) + 1, len(codes))).add_entries(columns)
 
 
-def _running(values: Floats, bounds: list[int]) -> None:
-    """Running sums within each segment, in place, in runs short enough to stay in the cache."""
+def _running(values: Floats, bounds: list[int], out: Floats | None = None) -> None:
+    """Running sums within each segment, by default in place, in runs short enough to stay in the cache."""
     if len(bounds) == 2 and bounds[1] <= _RUN_LENGTH:
-        np.add.accumulate(values, out=values)
+        np.add.accumulate(values, out=values if out is None else out)
         return
+    if out is not None:
+        out[:], values = values, out
     for begin, end in pairwise(bounds):
         for low in range(begin, end, _RUN_LENGTH):
             run = values[max(low - 1, begin) : min(low + _RUN_LENGTH, end)]
@@ -95,8 +97,7 @@ class _BySubtraction:
 
     def to_rows(self, columns: Floats) -> Floats:
         sums = np.zeros((len(columns) + 1, columns.shape[1]))
-        sums[:-1] = columns
-        _running(sums[:-1], self._forward)
+        _running(columns, self._forward, sums[:-1])
         total = sums.take(self._leave, axis=0)
         if len(self._late):
             total -= sums.take(self._enter, axis=0)

@@ -55,9 +55,9 @@ class Scatter:
     def _tally(self, columns: Floats, scale: Floats | None) -> Floats:
         width = columns.shape[1]
         if width not in self._cells:
-            self._cells[width] = np.add.outer(
-                np.multiply(self._slots, width, dtype=np.intp), np.arange(width)
-            ).ravel()
+            self._cells[width] = (
+                np.arange(self._shape[0] * width).reshape(-1, width).take(self._slots, 0).ravel()
+            )
         entries = (columns if self._rows is None else columns.take(self._rows, axis=0)).ravel()
         if scale is not None:
             entries = entries * scale.repeat(width)

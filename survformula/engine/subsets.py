@@ -61,7 +61,8 @@ def subset_sums(risk: Floats, columns: Floats, choices: Choices) -> tuple[float,
     the logs, a column of means for each choice of order 1 or more, and the sum of the second moments.
     """
     # e_j of each prefix is kept as a share of e_j of its whole list, so that nothing overflows.
-    shares, steps, log_whole, logs = [np.ones((len(risk) + 1, 1))], [], np.zeros(risk.shape[1]), 0.0
+    shares, log_whole, logs = [np.ones((len(risk) + 1, 1))], np.zeros(risk.shape[1]), 0.0
+    steps: list[Floats] = []
     chosen = []  # for each order, the shares of its choices
     for sizes, lists in choices.by_order:
         sums = _prefixes(risk * shares[-1][:-1] if steps else risk)

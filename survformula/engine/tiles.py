@@ -74,6 +74,7 @@ class Tiling:
 
     def __init__(self, predictor: Predictor, sets: RiskSets, interpolate: bool = True) -> None:
         self._predictor, self._sets = predictor, sets
+        self._latest: tuple[Tile, Floats] | None = None
         self.time_columns = self._time_columns(sets.times)
         self._column_sizes = np.abs(self.time_columns).max(axis=0)
         self._room = _KEPT_CELLS
@@ -190,10 +191,14 @@ class Tiling:
         """The pointwise columns: (rows, times, columns)."""
         if tile.pointwise is not None:
             return tile.pointwise
+        if self._latest is not None and self._latest[0] is tile:
+            return self._latest[1]
         columns = self._predictor.pointwise_grid(tile.rows, tile.times)
         if tile.lift is None and not np.isfinite(columns).all():
             # A function of x and t need not be defined where the row is not at risk.
             columns = np.where(self.weights(tile)[:, :, None] != 0, columns, 0)
         if self._keeps(columns):
             tile.pointwise = columns
+        else:  # the sums over a tile follow its evaluation at once
+            self._latest = tile, columns
         return columns

@@ -31,12 +31,10 @@ class TextTable:
 
     def lines(self) -> list[str]:
         """The table as R prints it on a console wide enough to hold it."""
-        labels = ["", *self._labels()]
-        rows = [self.column_labels, *self.cells]
+        labels, rows = ["", *self._labels()], [self.column_labels, *self.cells]
         cell = " %%-%ds" if self.left else " %%%ds"
-        layout = f"%-{max(map(len, labels))}s" + "".join(
-            [cell % max(map(len, column)) for column in zip(*rows, strict=True)]
-        )
+        widths = [cell % max(map(len, column)) for column in zip(*rows, strict=True)]
+        layout = f"%-{max(map(len, labels))}s{''.join(widths)}"
         lines = [layout % (label, *row) for label, row in zip(labels, rows, strict=True)]
         if self.stars is None:
             return lines
