@@ -22,7 +22,7 @@ from survformula.engine.sweep import weighted
 from survformula.errors import warn
 from survformula.formula.labels import listing
 from survformula.formula.request import Request
-from survformula.models.baselines import Baseline
+from survformula.models.baselines import Baseline, out_of_range
 from survformula.models.model import Model
 
 Recipe = Callable[[Request], Model]
@@ -48,7 +48,8 @@ class Fitted:
     def evaluation(self) -> Evaluation:
         groups, effects = self.design.groups, self.estimate.groups
         offset = None if groups is None or effects is None else effects.effects[groups.codes]
-        return self.likelihood.evaluate(self.estimate.coef, offset)
+        with np.errstate(all="ignore"):  # as in the solver, whose verdict says if the risks ran away
+            return self.likelihood.evaluate(self.estimate.coef, offset)
 
     @cached_property
     def baseline(self) -> Baseline:
@@ -81,9 +82,12 @@ class Fitted:
             episodes.summed(scores) if clusters is None else sum_by_group(episodes.spread(clusters), scores)
         )
 
+    @np.errstate(over="ignore", invalid="ignore")
     def scores(self) -> Floats:
         """Each episode's score, less what the groups' effects would absorb of it."""
         scores, effects, groups = self.evaluation.scores(), self.estimate.groups, self.design.groups
+        if not np.isfinite(scores.sum()):
+            raise out_of_range("score residuals, or the robust variance that robust=False leaves out,")
         if effects is None or groups is None:
             return scores
         residuals, weights = self.evaluation.row_curvature().gradient, self.design.episodes.follow_up.weights
