@@ -75,9 +75,11 @@ def _not_finite(x: float, missing: str) -> str:
 def _layout(numbers: list[float], digits: int) -> str:
     """The %-format for a column's finite numbers."""
     probe = f"%#.{digits - 1}e"
-    before, after, significant, sign, power_width = 1, 0, 1, 0, 4
+    before, after, significant, sign, power_width = 1, 0, 0, 0, 4
     by_size = sorted(filter(isfinite, filter(None, numbers)), key=abs)
-    extremes = (min(by_size), by_size[-1]) if by_size else ()
+    if not by_size:
+        return "%.0f"
+    extremes = min(by_size), by_size[-1]
     for x in by_size:
         # Once a number has needed every digit, a larger one can only widen the whole part.
         if significant == digits and x not in extremes:

@@ -8,6 +8,7 @@ from survformula.arrays import all_true, any_true
 from survformula.engine import scatter
 from survformula.engine.dominance import sums_below
 from survformula.engine.linalg import independent_columns, invert
+from survformula.report.numbers import format_column
 
 
 @pytest.mark.parametrize("sparse_from", [0, 10**9])
@@ -62,3 +63,7 @@ def test_the_summary_has_the_concordance_of_the_fit(n, ties, response, terms):
     fit = sf.coxph(f"{response} ~ {terms}", data, ties="efron" if "cluster" in terms else ties)
     whole = sf.concordance(fit)
     assert fit.summary().concordance == pytest.approx((whole.concordance, whole.se), rel=1e-12)
+
+
+def test_the_smallest_number_sets_the_decimals_even_at_one_digit():
+    assert format_column([30.0, 0.2, 4.0], 1) == ["30.0", " 0.2", " 4.0"]
