@@ -24,7 +24,7 @@ class Test:
 
     @classmethod
     def of(cls, statistic: float, df: float) -> "Test":
-        return cls(float(statistic), df, float(chi_square_p(statistic, df)))
+        return cls(float(statistic), df, float(chdtrc(df, max(statistic, 0.0))) if df > 0 else np.nan)
 
 
 def chi_square_p(statistic: Floats | float, df: Floats | float) -> Floats:

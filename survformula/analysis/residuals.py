@@ -59,7 +59,8 @@ def _by_event(fitted: Fitted, scaled: bool, weighted: bool) -> pd.DataFrame:
 
 
 def _influence(fitted: Fitted, kind: str) -> Floats:
-    scores, reported = fitted.design.episodes.summed(fitted.scores()), fitted.model.reported
+    source = fitted.evaluation if fitted.counts_df_by_term else fitted  # as in R, a frailty() is held fixed
+    scores, reported = fitted.design.episodes.summed(source.scores()), fitted.model.reported
     uncentring, covariance = fitted.uncentring, fitted.estimate.covariance
     if kind == "score":
         return (scores if uncentring is None else scores @ np.linalg.inv(uncentring))[:, reported]

@@ -19,7 +19,7 @@ def code_factor(factor: Factor, contrasts: bool) -> Matrix:
     names = factor.levels[first:]
     columns = (factor.codes == np.arange(first, first + len(names))[:, None]).astype(float)
     missing = factor.codes < 0
-    if missing.any():
+    if np.count_nonzero(missing):
         columns[:, missing] = np.nan
     return Matrix(columns.T, names)
 

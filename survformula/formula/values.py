@@ -102,6 +102,7 @@ class Matrix:
 
 
 Value: TypeAlias = Floats | Logical | Coded | Matrix
+_KINDS: dict[type, str] = {Logical: "logical", Text: "text", Factor: "a factor", Matrix: "a matrix"}
 
 
 def take(value: Value, rows: Rows) -> Value:
@@ -115,15 +116,14 @@ def missing_rows(value: Value) -> Bools | None:
         missing: Any = value.codes < 0
     else:
         missing = np.isnan(value if isinstance(value, np.ndarray) else value.values)
-    if not missing.any():
+    if not np.count_nonzero(missing):
         return None
     return missing if missing.ndim == 1 else missing.any(axis=1)
 
 
 def kind_of(value: Value) -> str:
     """The kind of a value, in words that fit after "is"."""
-    kinds = {Logical: "logical", Text: "text", Factor: "a factor", Matrix: "a matrix"}
-    return kinds.get(type(value), "numeric")
+    return _KINDS.get(type(value), "numeric")
 
 
 def make_text(labels: Iterable[str | None], codes: Ints | None = None) -> Text:

@@ -151,3 +151,8 @@ REFUSED = {
 def test_what_we_do_not_take_says_what_to_do(fit, curves, advice):
     with pytest.raises(sf.ArgumentError, match=advice):
         REFUSED[advice](fit, curves)
+
+
+def test_dfbeta_holds_a_frailty_fixed():
+    model = sf.coxph("Surv(time, status) ~ age + sex + frailty(id, theta = 0.5)", sf.datasets.load("kidney"))
+    assert_close(model.residuals("dfbeta")[:4], R["frailty_dfbeta"], rtol=1e-3)

@@ -1,4 +1,4 @@
-"""``scale``, ``poly``, ``ns`` and ``bs``: columns whose shape is learned from the fit's data."""
+"""``scale``, ``poly``, ``ns``, ``bs`` and ``nsk``: columns whose shape is learned from the fit's data."""
 
 import math
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from survformula.arrays import Floats
+from survformula.bases.knot_values import knot_value_basis
 from survformula.bases.splines import bspline_basis, natural_basis
 from survformula.errors import DataError
 from survformula.formula.arguments import Arguments
@@ -142,5 +143,29 @@ def _spline(context: Context, call: Call, args: Arguments) -> Value:
             options["degree"] = context.integer(args["degree"], 1, MAX_DEGREE)
         build: Any = natural_basis if call.function == "ns" else bspline_basis
         return with_carets(call, build, _observed(call, node, x), **options)
+
+    return Matrix.numbered(with_carets(call, context.remember("basis", call, learn), x))
+
+
+@builtin("nsk", "x df knots intercept b Boundary_knots")
+def _knot_values(context: Context, call: Call, args: Arguments) -> Value:
+    node = args["x"]
+    x = _finite(call, node, context.numeric(node))
+
+    def boundary(seen: Floats) -> Floats | None:
+        if (given := args.get("Boundary_knots")) is None:
+            share = context.numbers(args["b"]) if "b" in args else np.array([0.05])
+            if len(share) != 1 or not 0 <= share[0] < 0.5:
+                raise args["b"].error("b must be one number from 0 up to 0.5, such as 0.05.")
+            return np.quantile(seen, [share[0], 1 - share[0]])
+        if isinstance(context.value(given), Logical):
+            return np.array([seen.min(), seen.max()]) if context.flag(given) else None
+        return context.numbers(given)
+
+    def learn() -> Any:
+        seen, intercept = _observed(call, node, x), context.flag(args.get("intercept"))
+        df = context.integer(args["df"], 1, MAX_DF) if "df" in args else None
+        knots = context.numbers(args["knots"]) if "knots" in args else None
+        return with_carets(call, knot_value_basis, seen, df, knots, intercept, boundary(seen))
 
     return Matrix.numbered(with_carets(call, context.remember("basis", call, learn), x))
