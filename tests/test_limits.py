@@ -95,7 +95,7 @@ def test_numbers_held_as_text(values, stray):
 
 
 @pytest.mark.parametrize("rhs", ["z", "x0 + strata(z)"])
-@pytest.mark.parametrize("stray", ["caf\u00e9 ", "\u00a0caf\u00e9", "cafe\u0301", "caf\u00e9\0"])
+@pytest.mark.parametrize("stray", ["caf\u00e9 ", "\u00a0caf\u00e9", "cafe\u0301", "caf\u00e9\u200b"])
 def test_levels_that_look_the_same(rhs, stray):
     with pytest.raises(sf.DataError, match="differ only in spaces"):
         cox(rhs, with_text(["caf\u00e9", "bar"], stray))

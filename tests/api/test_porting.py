@@ -92,7 +92,7 @@ def test_predictions_follow_rs_conventions():
 def test_one_term_of_a_proportionality_test(fit):
     test = sf.cox_zph(fit)[1]
     assert_close(test.table, R["zph"]["table"])
-    assert_close(test.y[:6], R["zph"]["y"])
+    assert_close(test.y.iloc[:6], R["zph"]["y"])
     assert_close(test.var, R["zph"]["var"])
     assert test.plot().get_title("left") == sf.cox_zph(fit).plot("sex").get_title("left")
 
