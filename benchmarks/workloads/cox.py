@@ -19,7 +19,8 @@ def summarised(n, p, target):
         f"cox: {n:,} x {p}, times in days, with the summary printed",
         lambda: {"d": cohort(n, p, days=True)},
         ours,
-        f"fit <- coxph({formula(p)}, d); s <- summary(fit); capture.output(print(s)); c(fit$loglik[2], s$concordance)",
+        f"fit <- coxph({formula(p)}, d); s <- summary(fit); capture.output(print(s)); "
+        "c(fit$loglik[2], s$concordance)",
         target=target,
     )
 
