@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 HERE = Path(__file__).parent
-BUDGET_SECONDS = 1.5
+BUDGET_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
