@@ -150,3 +150,9 @@ def test_an_outlier_that_underflows_the_baseline_is_named():
     fit = sf.coxph("Surv(t, d) ~ x", PLAIN.assign(x=(x - t / 3).mask(ROW == 0, -1e6)))
     with pytest.raises(sf.DataError, match="outlier"):
         fit.survival(PLAIN, [4])
+
+
+def test_a_coefficient_that_runs_away_in_one_step_is_named():
+    """The only exposed row dies first, so that Newton's first step is about the number of rows."""
+    with pytest.warns(sf.SurvFormulaWarning, match="May be infinite: z"):
+        sf.coxph("Surv(t, d) ~ x + z", PLAIN.assign(z=(t == t.min()) * 1, d=1))

@@ -127,7 +127,7 @@ class GroupedPoint(Point):
         return self._by_group(self.evaluation.shared_curvature(columns[self.groups.codes]))
 
     @cached_property
-    def _block_inverse(self) -> Floats:
+    def block_inverse(self) -> Floats:
         """The inverse of the groups' penalised information: a matrix, or else its diagonal."""
         own, groups = self._sums[1], self.groups
         if groups.exact:
@@ -139,7 +139,7 @@ class GroupedPoint(Point):
         return 1 / (own - shared + self.bend)
 
     def solve_groups(self, columns: Floats) -> Floats:
-        inverse = self._block_inverse
+        inverse = self.block_inverse
         return inverse @ columns if inverse.ndim == 2 else weighted(columns, inverse)
 
     @cached_property
@@ -156,7 +156,7 @@ class GroupedPoint(Point):
 
     @cached_property
     def effect_variances(self) -> Floats:
-        inverse = self._block_inverse
+        inverse = self.block_inverse
         own = inverse.diagonal() if inverse.ndim == 2 else inverse
         return own + np.einsum("ij,ij->i", self.response @ self.covariance, self.response)
 
@@ -166,7 +166,7 @@ class GroupedPoint(Point):
 
     @property
     def log_determinant(self) -> float:
-        inverse = self._block_inverse
+        inverse = self.block_inverse
         own = np.linalg.slogdet(inverse)[1] if inverse.ndim == 2 else np.log(inverse).sum()
         return super().log_determinant - float(own)
 

@@ -6,11 +6,11 @@ from math import isfinite
 
 import numpy as np
 
-from survformula.arrays import Bools, Floats, all_true
+from survformula.arrays import Bools, Floats, all_true, any_true
 from survformula.engine.coordinates import Coordinates, RankOne
 from survformula.engine.frailty import fit_with_groups
 from survformula.engine.likelihood import Derivatives, Evaluation, Likelihood
-from survformula.engine.linalg import independent_columns
+from survformula.engine.linalg import chi_square, independent_columns, invert_free
 from survformula.engine.newton import Maximum, maximise
 from survformula.engine.objective import GroupedPoint, Objective, Point
 from survformula.engine.penalties import Groups, Penalty, diagonalise
@@ -18,6 +18,8 @@ from survformula.engine.range_sums import sum_by_group
 from survformula.engine.smoothing import Smoothing
 from survformula.engine.starts import best_product, start_near
 from survformula.errors import DataError
+
+_LOST_PRECISION = 1e8  # the factor by which a variance must have grown since the start
 
 
 @dataclass(eq=False)
@@ -40,6 +42,18 @@ class GroupEffects:
     variance: float  # of the distribution
     df: float
     response: Floats  # minus their change for a unit change in each coefficient
+    conditional: Floats | None  # their covariance were the coefficients known; None if they are sparse
+
+    def covariance(self, of_coefficients: Floats) -> Floats:
+        """Of effects that are not sparse."""
+        assert self.conditional is not None
+        return self.conditional + self.response @ of_coefficients @ self.response.T
+
+    def wald_statistic(self, of_coefficients: Floats) -> float:
+        """That all are 0. As in survival, sparse effects count as uncorrelated."""
+        if self.conditional is None:
+            return float((self.effects**2 / self.variances).sum())
+        return chi_square(self.effects, self.covariance(of_coefficients))[0]
 
 
 @dataclass(eq=False)
@@ -83,6 +97,16 @@ def _infinite(best: Maximum[Point], jacobian: Floats | None, coef: Floats, start
     step = best.drifting[: len(coef)]
     step = np.abs(step if jacobian is None else jacobian @ step)
     return (step * np.sqrt(start.magnitude) > 1e-2) & (step > 1e-3 * np.abs(coef))
+
+
+def _flattened(coef: Floats, covariance: Floats, start: Derivatives) -> Bools:
+    """The coefficients that one long step took so far towards infinity that nothing was left to gain."""
+    variances = covariance.diagonal()
+    lost = variances * start.magnitude > _LOST_PRECISION
+    if not any_true(lost):
+        return lost
+    at_start = invert_free(start.information, independent_columns(start.information, start.magnitude))
+    return lost & (variances > _LOST_PRECISION * at_start.diagonal()) & (variances > 1e6 * coef**2)
 
 
 def _first_point(problem: Problem) -> tuple[Point, Smoothing | None]:
@@ -133,6 +157,20 @@ def solve(problem: Problem) -> tuple[Estimate, Evaluation]:
     return _estimate(best, aliased, weights, start_loglik, start), best.point.evaluation
 
 
+def _group_effects(point: GroupedPoint, effects: Floats) -> GroupEffects:
+    groups = point.groups
+    # The point's own response is to the coordinates, and this one is to the coefficients.
+    cross = sum_by_group(groups.codes, point.evaluation.row_curvature().cross, groups.count)
+    return GroupEffects(
+        effects=effects,
+        variances=point.effect_variances,
+        variance=point.objective.variance,
+        df=point.df,
+        response=point.solve_groups(cross),
+        conditional=point.block_inverse if groups.exact else None,
+    )
+
+
 def _estimate(
     best: Maximum[Point], aliased: Bools, weights: Floats, start_loglik: float, start: Derivatives
 ) -> Estimate:
@@ -146,17 +184,16 @@ def _estimate(
         edf[run.first] -= 1
     shrinkage, groups = (covariance * objective.penalty) @ covariance if len(weights) else None, None
     if isinstance(point, GroupedPoint):
-        response = point.solve_groups(
-            sum_by_group(point.groups.codes, point.evaluation.row_curvature().cross, point.groups.count)
-        )
-        effects = best.where[len(where) :]
-        groups = GroupEffects(effects, point.effect_variances, objective.variance, point.df, response)
+        groups = _group_effects(point, best.where[len(where) :])
         spread = point.response @ covariance
         shrinkage = (0 if shrinkage is None else shrinkage) + spread.T @ (spread * point.bend[:, None])
     coef, jacobian = objective.coordinates.coefficients(where), objective.coordinates.jacobian(where)
     if jacobian is not None:
         covariance = jacobian @ covariance @ jacobian.T
         shrinkage = None if shrinkage is None else jacobian @ shrinkage @ jacobian.T
+    infinite = _infinite(best, jacobian, coef, start)
+    if jacobian is None:
+        infinite |= _flattened(coef, covariance, start)
     return Estimate(
         coef=coef,
         covariance=covariance,
@@ -164,7 +201,7 @@ def _estimate(
         edf=edf,
         reference_df=reference_df,
         aliased=aliased,
-        infinite=_infinite(best, jacobian, coef, start),
+        infinite=infinite,
         loglik=point.evaluation.loglik,
         converged=best.converged,
         iterations=best.iterations,

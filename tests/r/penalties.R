@@ -26,6 +26,10 @@ penalised <- function(fit) {
 }
 strict <- coxph.control(eps = 1e-11, toler.chol = 1e-13, iter.max = 500, outer.max = 50)
 cox <- function(formula, data, ...) penalised(coxph(formula, data, control = strict, ...))
+few <- function(distribution) {
+  fit <- coxph(Surv(time, status) ~ age + frailty(ph.ecog, dist = distribution, theta = 0.5) + sex, lung, control = strict)
+  list(coef = as.list(coef(fit)), var = fit$var, conf_int = summary(fit)$conf.int, table = summary(fit)$coefficients)
+}
 # The printout wants the call as typed, and R's default control.
 printed <- coxph(Surv(time, status) ~ sex + pspline(age, theta = 0.8), data = lung)
 
@@ -56,5 +60,6 @@ store("penalties", list(
     gaussian = cox(Surv(tstart, tstop, status) ~ treat + frailty.gaussian(id, theta = 0.6), cgd, ties = "breslow"),
     gaussian_estimated = cox(Surv(time, status) ~ rx + frailty(litter, dist = "gauss", eps = 1e-6), rats)
   ),
+  few = list(gamma = few("gamma"), gaussian = few("gaussian")),
   printed = list(fit = capture.output(print(printed)), summary = capture.output(print(summary(printed))))
 ))
