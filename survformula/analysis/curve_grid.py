@@ -45,7 +45,7 @@ def _with_steps(rows: FollowUp, cuts: Floats, begin: float, n_strata: int) -> Fo
     return replace(rows, **{name: np.append(getattr(rows, name), getattr(added, name)) for name in present})
 
 
-class Grid:
+class CurveGrid:
     """`records` counts each stratum's rows, and `continuous` says whether curves move between steps."""
 
     def __init__(self, fitted: Fitted, start_time: float | None) -> None:

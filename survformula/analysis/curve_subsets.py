@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from survformula.analysis.curves import FollowUp, Steps
+from survformula.analysis.curves import CurveRows, Steps
 from survformula.analysis.state_curves import StateEstimate
 from survformula.analysis.survival_curves import Reader, SurvivalEstimate
 from survformula.arrays import Floats, Ints
@@ -12,7 +12,7 @@ from survformula.engine.aalen_johansen import AalenJohansen
 from survformula.engine.timeline import Runs, running_total
 
 
-def _rows_of(rows: FollowUp | None, chosen: Ints, count: int) -> FollowUp | None:
+def _rows_of(rows: CurveRows | None, chosen: Ints, count: int) -> CurveRows | None:
     if rows is None or rows.group is None:
         return rows
     renumbered = np.full(count, -1)

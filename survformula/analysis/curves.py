@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit, logit, ndtri
 
+from survformula.analysis.inference import normal_multiplier
 from survformula.arrays import Bools, Floats, Ints
+from survformula.bases.checks import finite_numbers
 from survformula.engine.timeline import Runs, Timeline, running_total
 from survformula.errors import ArgumentError, choose
 
@@ -25,10 +27,7 @@ class Confidence:
 
     def __post_init__(self) -> None:
         choose("conf_type", self.type, CONF_TYPES)
-        if not (isinstance(self.level, Real) and 0 < self.level < 1):
-            raise ArgumentError(
-                f"conf_int={self.level!r} is not a level. Give one between 0 and 1, such as 0.95."
-            )
+        normal_multiplier(self.level, "conf_int")
 
     def limits(self, p: Floats, se: Floats) -> tuple[Floats, Floats]:
         """Lower and upper limits by the delta method; a probability with no error is its own limits."""
@@ -53,7 +52,7 @@ class Confidence:
 
 
 @dataclass(frozen=True)
-class FollowUp:
+class CurveRows:
     """The rows behind observed curves. ``group`` numbers the curves from 0, with none empty.
 
     ``status`` is 0 for a censored row; ``subject`` and ``cluster`` are codes from 0.
@@ -67,7 +66,7 @@ class FollowUp:
     subject: Ints | None = None
     cluster: Ints | None = None
 
-    def take(self, keep: Bools) -> "FollowUp":
+    def take(self, keep: Bools) -> "CurveRows":
         """Some of the rows."""
         return replace(self, **{name: part[keep] for name, part in vars(self).items() if part is not None})
 
@@ -107,11 +106,11 @@ class Steps:
     records: Ints
     origin: float
     subjects: Ints | None = None
-    rows: FollowUp | None = None
+    rows: CurveRows | None = None
 
     @classmethod
     def observed(
-        cls, rows: FollowUp, labels: Sequence[str] | None, line: Timeline, n_risk: Floats, origin: float
+        cls, rows: CurveRows, labels: Sequence[str] | None, line: Timeline, n_risk: Floats, origin: float
     ) -> tuple["Steps", Bools | slice]:
         """The steps of the rows' timeline, and which of its cells they are.
 
@@ -220,17 +219,6 @@ class Steps:
         return np.bincount(curve * width + span, weights, len(self.runs) * width).reshape(-1, width)
 
 
-def finite_numbers(argument: str, values: Any) -> Floats:
-    """An argument that is one number or several."""
-    try:
-        numbers = np.asarray(values, dtype=float).ravel()
-    except (TypeError, ValueError):
-        raise ArgumentError(f"{argument} must be numbers, not {values!r}.") from None
-    if not np.isfinite(numbers).all():
-        raise ArgumentError(f"{argument} has a missing or infinite value. Give finite numbers.")
-    return numbers
-
-
 def reaching(stop: Floats, start_time: float) -> Bools:
     """The rows that a curve conditional on survival to `start_time` uses."""
     last = stop.max()
@@ -239,7 +227,7 @@ def reaching(stop: Floats, start_time: float) -> Bools:
     return stop >= start_time
 
 
-def _subjects(rows: FollowUp, subject: Ints, line: Timeline) -> tuple[Ints, Bools]:
+def _subjects(rows: CurveRows, subject: Ints, line: Timeline) -> tuple[Ints, Bools]:
     """The subjects in each curve, and the rows that another row of the same subject and curve carries on."""
     order = (subject.astype(np.intp) * len(line.time) + line.exit).argsort()
     curve, ordered = line.runs.owner[line.exit[order]], subject[order]

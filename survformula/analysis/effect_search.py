@@ -30,7 +30,7 @@ _GRID_ROWS, _GRID_TIMES = 300, 12
 
 
 @dataclass(frozen=True, eq=False)
-class Predictor:
+class OpenPredictor:
     """A variable whose form is open, with the splines in it that the data can carry."""
 
     label: str
@@ -55,7 +55,7 @@ class Search:
     used: Request
     recipe: Recipe
     baseline: str | None
-    predictors: list[Predictor]
+    predictors: list[OpenPredictor]
     time_splines: list[Spline]
     written: list[str]
     shared: list[str]
@@ -96,12 +96,12 @@ class Search:
         return fit(self.recipe, request, quietly=True) if before is None else self._rough(request, before)
 
 
-def likelihood_ratio(larger: Fitted, smaller: Fitted) -> Test:
+def nested_test(larger: Fitted, smaller: Fitted) -> Test:
     statistic = 2 * (larger.estimate.loglik - smaller.estimate.loglik)
     return Test.of(max(statistic, 0), larger.df - smaller.df)
 
 
-def _predictor(term: ModelTerm, design: Design) -> Predictor | None:
+def _predictor(term: ModelTerm, design: Design) -> OpenPredictor | None:
     """None unless the term is one column or factor, and in no interaction."""
     part = term.parts[0]
     if not isinstance(part, Covariate) or any(
@@ -112,11 +112,11 @@ def _predictor(term: ModelTerm, design: Design) -> Predictor | None:
     if isinstance(value, Matrix) and value.values.shape[1] > 1:
         return None
     if part.levels is not None:
-        return Predictor(part.label, [])
+        return OpenPredictor(part.label, [])
     sample = design.sample
     at_events = design.data.evaluator.numeric(part.node)[sample.rows][sample.response.event > 0]
     has_room = len(np.unique(at_events)) > CUBIC + 1
-    return Predictor(part.label, equal_event_splines(at_events) if has_room else [])
+    return OpenPredictor(part.label, equal_event_splines(at_events) if has_room else [])
 
 
 def _fewest_event_times(design: Design) -> int:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from survformula.analysis.prediction import row_offsets, term_columns
+from survformula.analysis.prediction import row_offsets, shares_of_columns, term_columns
 from survformula.arrays import Floats
 from survformula.design.new_rows import NewRows
 from survformula.engine.linalg import quadratic_forms
@@ -69,17 +69,8 @@ class Parametric:
 
     def term_shares(self) -> tuple[Floats, Floats]:
         """Each term's share of the linear predictor and its error; centred if there is an intercept."""
-        fitted, design = self.fitted, self.fitted.design
-        centres = self.model.centres
-        shares, variances = np.zeros((2, self.rows.n, len(centres)))
-        for j, values in enumerate(term_columns(fitted, self.rows, None, centres)):
-            run = fitted.run_of(j)
-            shares[:, j] = values @ fitted.estimate.coef[run]
-            variances[:, j] = quadratic_forms(values, fitted.covariance[run, run])
-        if self.rows.groups is not None and (effects := fitted.estimate.groups) is not None:
-            shares[:, design.grouped_term] = effects.effects[self.rows.groups]
-            variances[:, design.grouped_term] = effects.variances[self.rows.groups]
-        return shares, np.sqrt(variances)
+        columns = term_columns(self.fitted, self.rows, None, self.model.centres)
+        return shares_of_columns(self.fitted, self.rows, columns)
 
 
 def _saturated(own: Parametric) -> tuple[Floats, Floats]:

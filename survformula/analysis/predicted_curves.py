@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from survformula.analysis.cumulative_hazard import along_path, by_stratum, in_stratum
-from survformula.analysis.curve_grid import Grid
+from survformula.analysis.curve_grid import CurveGrid
 from survformula.analysis.curves import Confidence, Steps
 from survformula.analysis.prediction import RelativeHazard, reference_blocks, row_offsets
 from survformula.analysis.survival_curves import SurvivalEstimate
@@ -36,7 +36,7 @@ class Profiles:
     strata: Ints
     start_time: float | None = None
 
-    def counts(self, grid: Grid) -> list[Floats]:
+    def counts(self, grid: CurveGrid) -> list[Floats]:
         return [grid.of(stratum) for stratum in self.strata.tolist()]
 
     @property
@@ -70,7 +70,7 @@ class _Path(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Paths:
+class SubjectPaths:
     """Curves that each run through a subject's start-stop rows, laid end to end."""
 
     fitted: Fitted
@@ -79,14 +79,14 @@ class Paths:
     paths: Sequence[_Path]
     start_time: float | None = None
 
-    def counts(self, grid: Grid) -> list[Floats]:
+    def counts(self, grid: CurveGrid) -> list[Floats]:
         return [
             np.hstack([self._within(grid, *row) for row in zip(*path[1:], strict=True)])
             for path in self.paths
         ]
 
     @staticmethod
-    def _within(grid: Grid, stratum: int, start: float, stop: float, shift: float) -> Floats:
+    def _within(grid: CurveGrid, stratum: int, start: float, stop: float, shift: float) -> Floats:
         counts = grid.of(stratum)
         low, high = counts[0].searchsorted([start, stop], side="right")
         return counts[:, low:high] + np.array([[shift], [0], [0], [0]])
@@ -162,7 +162,7 @@ def row_profiles(fitted: Fitted, newdata: Any) -> tuple[Profiles, int]:
     return profiles, len(rows.index) - rows.n
 
 
-def subject_paths(fitted: Fitted, newdata: Any, id: Any) -> Paths:
+def subject_paths(fitted: Fitted, newdata: Any, id: Any) -> SubjectPaths:
     """A curve for each `id`, through its rows in their order, or in order of time if they do not overlap."""
     rows = fitted.model.rows(newdata)
     table, response = rows.rows.evaluator.table, fitted.model.response_of(rows.rows.data)
@@ -183,10 +183,12 @@ def subject_paths(fitted: Fitted, newdata: Any, id: Any) -> Paths:
         start, stop = response.start[own], response.stop[own]
         paths.append(_Path(own, rows.strata[own], start, stop, running_total(stop[:-1] - start[1:])))
     labels = [str(subject) for subject in subjects] if len(subjects) > 1 else None
-    return Paths(fitted, _hazard_of(fitted, rows), labels, paths)
+    return SubjectPaths(fitted, _hazard_of(fitted, rows), labels, paths)
 
 
-def _laid_out(curves: Profiles | Paths, times: Sequence[Floats], se_fit: bool) -> tuple[Floats, Floats]:
+def _laid_out(
+    curves: Profiles | SubjectPaths, times: Sequence[Floats], se_fit: bool
+) -> tuple[Floats, Floats]:
     with np.errstate(over="ignore", invalid="ignore"):
         totals, variances = zip(*curves.accumulate(times, se_fit), strict=True)
     cumhaz = np.concatenate(totals)
@@ -197,7 +199,7 @@ def _laid_out(curves: Profiles | Paths, times: Sequence[Floats], se_fit: bool) -
 class _AtAnyTime:
     """Reads continuous curves between their steps."""
 
-    curves: Profiles | Paths
+    curves: Profiles | SubjectPaths
     se_fit: bool
 
     def __call__(self, curve: Ints, time: Floats) -> tuple[Floats, Floats]:
@@ -215,10 +217,13 @@ def _restore(state: bytes) -> _AtAnyTime:
 
 
 def predicted_survival(
-    curves: Profiles | Paths, confidence: Confidence, se_fit: bool = True, start_time: float | None = None
+    curves: Profiles | SubjectPaths,
+    confidence: Confidence,
+    se_fit: bool = True,
+    start_time: float | None = None,
 ) -> SurvivalEstimate:
     """exp(-cumulative hazard) of each curve, at the times of its stratum's fitted rows."""
-    curves, grid = replace(curves, start_time=start_time), Grid(curves.fitted, start_time)
+    curves, grid = replace(curves, start_time=start_time), CurveGrid(curves.fitted, start_time)
     counts = curves.counts(grid)
     lengths = np.array([block.shape[1] for block in counts])
     if not lengths.all():

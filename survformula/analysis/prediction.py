@@ -123,15 +123,20 @@ def log_hazard(fitted: Fitted, rows: NewRows, times: Floats) -> Linear:
 
 def term_shares(fitted: Fitted, rows: NewRows, times: Floats | None, reference: str) -> tuple[Floats, Floats]:
     """Each term's share of the linear predictor, and its error: (rows, terms)."""
-    design, own = fitted.design, fitted.model.columns
     columns = term_columns(fitted, rows, times, reference_blocks(fitted, reference), reference == "strata")
+    return shares_of_columns(fitted, rows, columns)
+
+
+def shares_of_columns(fitted: Fitted, rows: NewRows, columns: Sequence[Floats]) -> tuple[Floats, Floats]:
+    """The same, from each term's columns, however they are centred."""
     shares, variances = np.zeros((2, rows.n, len(columns)))
-    for j, (values, run) in enumerate(zip(columns, design.slices, strict=True)):
-        shares[:, j] = values @ fitted.coef[run]
-        variances[:, j] = quadratic_forms(values, fitted.covariance[own, own][run, run])
+    for j, values in enumerate(columns):
+        run = fitted.run_of(j)
+        shares[:, j] = values @ fitted.estimate.coef[run]
+        variances[:, j] = quadratic_forms(values, fitted.covariance[run, run])
     if rows.groups is not None and (effects := fitted.estimate.groups) is not None:
-        shares[:, design.grouped_term] = effects.effects[rows.groups]
-        variances[:, design.grouped_term] = effects.variances[rows.groups]
+        shares[:, fitted.design.grouped_term] = effects.effects[rows.groups]
+        variances[:, fitted.design.grouped_term] = effects.variances[rows.groups]
     return shares, np.sqrt(variances)
 
 

@@ -16,7 +16,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from survformula.analysis.effect_forms import CUBIC, Form, Spline
-from survformula.analysis.effect_search import Predictor, Search, likelihood_ratio, open_search
+from survformula.analysis.effect_search import OpenPredictor, Search, nested_test, open_search
 from survformula.analysis.inference import Test, normal_p
 from survformula.engine.linalg import quadratic_forms
 from survformula.formula.parser import parse_expression
@@ -72,7 +72,7 @@ def _choice(aic: dict[str, float], tests: dict[tuple[str, str], Test], alpha: fl
     return min((one for one in candidates if beats(one, "CM")), key=aic.__getitem__, default="CM")
 
 
-def _climb(search: Search, predictor: Predictor, alpha: float) -> Ladder:
+def _climb(search: Search, predictor: OpenPredictor, alpha: float) -> Ladder:
     forms, fits = dict[str, Form](), dict[str, Fitted]()
 
     def keep_best(candidates: Iterable[Form]) -> None:
@@ -92,7 +92,7 @@ def _climb(search: Search, predictor: Predictor, alpha: float) -> Ladder:
     if "NPH" in forms and "NLL" in forms:
         keep_best([replace(forms["NLL"], in_time=forms["NPH"].in_time)])
     aic = {model: fitted.aic for model, fitted in fits.items()}
-    tests = {(a, b): likelihood_ratio(fits[a], fits[b]) for a, b in COMPARISONS if a in fits}
+    tests = {(a, b): nested_test(fits[a], fits[b]) for a, b in COMPARISONS if a in fits}
     return Ladder(forms[_choice(aic, tests, alpha)], aic, tests)
 
 
@@ -147,7 +147,7 @@ def _eliminate(search: Search, forms: list[Form], alpha: float) -> tuple[list[Fo
             *forms[j + 1 :],
         ]
         smaller = search.together(trial, fitted)
-        test = likelihood_ratio(fitted, smaller) if set(after.knots) <= set(before.knots) else None
+        test = nested_test(fitted, smaller) if set(after.knots) <= set(before.knots) else None
         kept = smaller.aic <= fitted.aic if test is None else not test.p < alpha
         if not (fitted.estimate.converged and smaller.estimate.converged):
             test, kept = None, not fitted.estimate.converged

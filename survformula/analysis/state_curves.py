@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from survformula.analysis.curves import Confidence, FollowUp, Steps
+from survformula.analysis.curves import Confidence, CurveRows, Steps
 from survformula.arrays import Bools, Floats, Ints
 from survformula.engine.aalen_johansen import AalenJohansen, Transitions
 from survformula.engine.paths import states_at_risk
@@ -57,13 +57,13 @@ class StateEstimate:
         return mean, self.jackknife.area_errors(self.steps.origin, limit)
 
 
-def current_states(rows: FollowUp, stated: Ints | None, ids: Sequence[object]) -> Ints:
+def current_states(rows: CurveRows, stated: Ints | None, ids: Sequence[object]) -> Ints:
     """The state in which each row is at risk. ``rows.status`` is 1 + the state entered, or 0."""
     return states_at_risk(rows.subject, rows.start, rows.stop, rows.status, ids, stated)
 
 
 def observed_states(
-    rows: FollowUp,
+    rows: CurveRows,
     source: Ints,
     states: Sequence[str],
     labels: Sequence[str] | None,
@@ -103,7 +103,7 @@ def observed_states(
 
 
 def _beginning(
-    rows: FollowUp, source: Ints, moved: Bools, curve: Ints, start_time: float | None
+    rows: CurveRows, source: Ints, moved: Bools, curve: Ints, start_time: float | None
 ) -> tuple[float, Bools]:
     """When the curves start, and the rows whose states give the starting probabilities."""
     if rows.start is None:

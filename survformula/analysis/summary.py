@@ -1,6 +1,7 @@
 """The numbers of a fit's summary."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from survformula.caching import cached_property
 from survformula.engine.linalg import chi_square, invert, invert_free
 from survformula.engine.penalties import Penalty
 from survformula.models.fitted import Fitted
+
+_NO_ESTIMATE = (np.nan,) * 3
 
 
 @dataclass(eq=False)
@@ -30,6 +33,11 @@ def _table(columns: list[str], rows: dict[str, list[float]]) -> NumberTable:
     )
 
 
+def cox_snell(chisq: float, loglik_null: float, n: int) -> tuple[float, float]:
+    """Cox and Snell's R2 from the likelihood-ratio statistic, and the most that it could be."""
+    return float(-np.expm1(-chisq / n)), float(-np.expm1(2 * loglik_null / n))
+
+
 class Summary:
     """Each figure is computed when first asked for."""
 
@@ -38,6 +46,10 @@ class Summary:
         self.coef, covariance = fitted.as_reported()
         self.se = np.sqrt(covariance.diagonal())
         self.is_robust = self.model.clusters is not None
+        self.n, self.nevent = self.model.n, self.model.nevent
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.fitted,)  # only the fit knows how to pickle a user's lambdas
 
     @cached_property
     def _smooth_runs(self) -> dict[str, Penalty]:
@@ -84,6 +96,13 @@ class Summary:
                 labels, columns = ["coef", "exp(coef)", "se(coef)", "z"], [coef, np.exp(coef), se, z]
         return NumberTable(self._names(chosen), [*labels, "Pr(>|z|)"], np.array([*columns, normal_p(z)]).T)
 
+    @property
+    def coefficients(self) -> NumberTable:
+        """R's table, without the coefficients of smooths."""
+        if self.fitted.counts_df_by_term:
+            return self.penalised_table()
+        return self.wald_table(self.parametric, self.model.shows_ratios)
+
     def ratio_table(self, multiplier: float, level: float) -> NumberTable:
         coef, half = self.coef[self.parametric], multiplier * self.se[self.parametric]
         share = f"{level:.4g}".lstrip("0")
@@ -97,41 +116,40 @@ class Summary:
 
     def penalised_table(self) -> NumberTable:
         """survival's table: a P-spline's line and the rest, a frailty's test, and each other coefficient."""
-        fitted, estimate, nothing = self.fitted, self.estimate, [np.nan] * 3
-        assert estimate.shrinkage is not None
-        sampling, rows = estimate.covariance - estimate.shrinkage, dict[str, list[float]]()
-
-        def add(label: str, contrast: Floats, run: slice) -> float:
-            value = float(contrast @ self.coef[run])
-            errors = [
-                np.sqrt(max(contrast @ matrix[run, run] @ contrast, 0))
-                for matrix in (fitted.covariance, sampling)
-            ]
-            rows[label] = [value, *errors, (value / errors[0]) ** 2 if errors[0] else np.nan, 1]
-            return rows[label][3]
-
+        fitted, rows = self.fitted, dict[str, list[float]]()
         for j, (term, df) in enumerate(zip(fitted.design.terms, fitted.term_df, strict=True)):
             run, line = fitted.run_of(j), term.parts[0].line() if len(term.parts) == 1 else None
-            if j == fitted.design.grouped_term and estimate.groups is not None:
-                rows[term.label] = [*nothing, self._group_statistic, df]
+            if j == fitted.design.grouped_term and self.estimate.groups is not None:
+                rows[term.label] = [*_NO_ESTIMATE, self._group_statistic, df]
             elif line is not None and fitted.design.columns[j].penalties:
-                # The slope is that of the generalised least-squares line through the coefficients.
-                precision, both = (
-                    invert(fitted.covariance[run, run]),
-                    np.column_stack([np.ones(len(line)), line]),
+                rows[f"{term.label}, linear"], rows[f"{term.label}, nonlin"] = self._spline_rows(
+                    run, line, df
                 )
-                slope = (invert(both.T @ precision @ both) @ both.T @ precision)[1]
-                linear = add(f"{term.label}, linear", slope, run)
-                rows[f"{term.label}, nonlin"] = [
-                    *nothing,
-                    self.coef[run] @ precision @ self.coef[run] - linear,
-                    df - 1,
-                ]
             else:
                 for k in np.intersect1d(np.arange(run.start, run.stop), self.parametric).tolist():
-                    add(self.model.names[k], np.ones(1), slice(k, k + 1))
+                    rows[self.model.names[k]] = self._contrast_row(slice(k, k + 1), np.ones(1))
         rows = {label: [*row, float(chi_square_p(row[3], max(row[4], 0.5)))] for label, row in rows.items()}
         return _table(["coef", "se(coef)", "se2", "Chisq", "DF", "p"], rows)
+
+    def _contrast_row(self, run: slice, contrast: Floats) -> list[float]:
+        """A contrast's estimate, its Bayesian and its sampling error, and its test on 1 df."""
+        estimate = self.estimate
+        assert estimate.shrinkage is not None
+        value, sampling = (
+            float(contrast @ self.coef[run]),
+            estimate.covariance[run, run] - estimate.shrinkage[run, run],
+        )
+        se, se2 = (
+            np.sqrt(max(contrast @ one @ contrast, 0)) for one in (self.fitted.covariance[run, run], sampling)
+        )
+        return [value, se, se2, (value / se) ** 2 if se else np.nan, 1]
+
+    def _spline_rows(self, run: slice, line: Floats, df: float) -> tuple[list[float], list[float]]:
+        """The slope of the generalised least-squares line through the coefficients, and what it leaves."""
+        coef, precision = self.coef[run], invert(self.fitted.covariance[run, run])
+        both = np.column_stack([np.ones(len(line)), line])
+        linear = self._contrast_row(run, (invert(both.T @ precision @ both) @ both.T @ precision)[1])
+        return linear, [*_NO_ESTIMATE, coef @ precision @ coef - linear[3], df - 1]
 
     @property
     def _group_statistic(self) -> float:
@@ -232,7 +250,4 @@ class Summary:
 
     @cached_property
     def rsq(self) -> tuple[float, float]:
-        n = self.model.n
-        return float(-np.expm1(-self.logtest.statistic / n)), float(
-            -np.expm1(2 * self.fitted.loglik_null / n)
-        )
+        return cox_snell(self.logtest.statistic, self.fitted.loglik_null, self.n)

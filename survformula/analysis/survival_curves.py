@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import exprel
 
-from survformula.analysis.curves import Confidence, FollowUp, Places, Steps
+from survformula.analysis.curves import Confidence, CurveRows, Places, Steps
 from survformula.arrays import Bools, Floats, Ints
 from survformula.engine.product_limit import ProductLimit, inverse
 from survformula.engine.timeline import Timeline
@@ -122,7 +122,7 @@ def _survival(cumhaz: Floats, std_chaz: Floats) -> tuple[Floats, Floats]:
 
 
 def observed_survival(
-    rows: FollowUp,
+    rows: CurveRows,
     labels: Sequence[str] | None,
     confidence: Confidence,
     *,
@@ -153,7 +153,7 @@ def observed_survival(
     )
 
 
-def _needs_robust_errors(rows: FollowUp) -> bool:
+def _needs_robust_errors(rows: CurveRows) -> bool:
     """R's rule: clusters, a subject with several events, or fractional weights."""
     if rows.cluster is not None:
         return True

@@ -10,7 +10,7 @@ from survformula.analysis.curves import Confidence, Steps
 from survformula.analysis.inference import Test
 from survformula.analysis.prediction import RelativeHazard
 from survformula.analysis.state_curves import StateEstimate
-from survformula.analysis.summary import NumberTable, Summary
+from survformula.analysis.summary import NumberTable, Summary, cox_snell
 from survformula.arrays import Floats, Ints
 from survformula.design.new_rows import NewRows
 from survformula.engine.concordance import concordance
@@ -27,8 +27,13 @@ class JointSummary:
 
     def __init__(self, joint: Transitions) -> None:
         self.joint, self.parts = joint, [Summary(fitted) for fitted in joint.fits]
+        self.n, self.nevent = joint.sample.n, sum(part.nevent for part in self.parts)
+        self.is_robust = joint.is_robust
 
-    def stacked(self, tables: list[NumberTable]) -> NumberTable:
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.joint,)
+
+    def _stacked(self, tables: list[NumberTable]) -> NumberTable:
         """A table of each transition, one under another."""
         pairs = zip(tables, self.joint.labels, strict=True)
         rows = [f"{row}_{label}" for table, label in pairs for row in table.rows]
@@ -36,9 +41,22 @@ class JointSummary:
 
     @cached_property
     def coefficients(self) -> NumberTable:
-        if self.parts[0].fitted.counts_df_by_term:
-            return self.stacked([part.penalised_table() for part in self.parts])
-        return self.stacked([part.wald_table(part.parametric) for part in self.parts])
+        return self._stacked([part.coefficients for part in self.parts])
+
+    def ratio_table(self, multiplier: float, level: float) -> NumberTable:
+        return self._stacked([part.ratio_table(multiplier, level) for part in self.parts])
+
+    @property
+    def smooth_table(self) -> NumberTable:
+        return self._stacked([part.smooth_table for part in self.parts])
+
+    @property
+    def term_tests(self) -> NumberTable:
+        return self._stacked([part.term_tests for part in self.parts])
+
+    @property
+    def rsq(self) -> tuple[float, float]:
+        return cox_snell(self.logtest.statistic, sum(one.loglik_null for one in self.joint.fits), self.n)
 
     @cached_property
     def logtest(self) -> Test:

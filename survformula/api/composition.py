@@ -9,10 +9,10 @@ import pandas as pd
 from survformula.analysis import composition_tests
 from survformula.analysis.composition import LogContrast, closed, log_contrast, moved
 from survformula.analysis.inference import Test, normal_p
-from survformula.api.fit import Estimates, fitted_of
+from survformula.api.estimates import Estimates, fitted_of
+from survformula.api.logratios import read_total
 from survformula.api.r_arguments import explaining
 from survformula.arrays import Floats
-from survformula.bases.checks import finite_numbers
 from survformula.bases.logratios import part_position
 from survformula.errors import ArgumentError, DataError, choose
 from survformula.formula.labels import listing
@@ -121,7 +121,7 @@ class CompositionEffect(Printable):
         giving, taking = self._positions(source, "source"), self._positions(target, "target")
         if both := [self._parts[part] for part in giving if part in taking]:
             raise ArgumentError(f"{listing(both)} is both source and target. Give different parts.")
-        start, steps = self._reference(ref) * _total(total), axis_values(amounts, "amounts")
+        start, steps = self._reference(ref) * read_total(total), axis_values(amounts, "amounts")
         after = moved(start, giving, taking, steps)
         if len(emptied := np.argwhere(after <= 1e-12 * start)):
             step, part = emptied[0]
@@ -190,7 +190,7 @@ class CompositionEffect(Printable):
         if np.isnan(self._contrast.coef).any():
             raise ArgumentError("The composition has an aliased coefficient, so its effect cannot be drawn.")
         chosen = None if parts is None else self._positions(parts, "parts")
-        return self._contrast, chosen, self._reference(ref), None if total is None else _total(total)
+        return self._contrast, chosen, self._reference(ref), None if total is None else read_total(total)
 
     def _positions(self, parts: Parts, argument: str) -> list[int]:
         names = list(parts) if pd.api.types.is_list_like(parts) else [parts]
@@ -234,13 +234,6 @@ class CompositionEffect(Printable):
 
     def _document(self) -> Document:
         return composition_document(self._contrast, self.pivots(), self.test("wald"))
-
-
-def _total(total: Any) -> float:
-    values = finite_numbers("total", total)
-    if len(values) != 1 or values[0] <= 0:
-        raise ArgumentError(f"total={total!r} cannot be the sum of parts. Give one positive number.")
-    return float(values[0])
 
 
 @explaining

@@ -11,7 +11,7 @@ import pandas as pd
 from survformula.analysis.concordance import fit_concordance
 from survformula.analysis.outcomes import new_cohort, require_event_times
 from survformula.api.calls import argument_texts, setting_text, variable_name
-from survformula.api.fit import fitted_of
+from survformula.api.estimates import fitted_of
 from survformula.api.r_arguments import explaining
 from survformula.arrays import Floats
 from survformula.engine import concordance as engine

@@ -151,7 +151,7 @@ class ValidatedPath(CoxnetPath):
         return coxnet_plots.plot_validation(self._fit, self._validation, ax)
 
     def _document(self) -> Document:
-        return printouts.validation_document(self._fit, self._validation, self._call)
+        return printouts.cross_validation_document(self._fit, self._validation, self._call)
 
 
 @explaining

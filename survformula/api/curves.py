@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from survformula.analysis.curve_subsets import in_units, some_states, some_survival
-from survformula.analysis.curves import Places, Steps, finite_numbers
+from survformula.analysis.curves import Places, Steps
 from survformula.analysis.logrank import log_rank
 from survformula.analysis.state_curves import StateEstimate
 from survformula.analysis.survival_curves import SurvivalEstimate
@@ -18,6 +18,7 @@ from survformula.api.frames import PrintedFrame
 from survformula.api.picking import subscript
 from survformula.api.r_arguments import explaining
 from survformula.arrays import Floats, Ints
+from survformula.bases.checks import finite_numbers
 from survformula.errors import ArgumentError
 from survformula.report import curve_plots
 from survformula.report import curves as printouts
@@ -136,7 +137,7 @@ class SurvivalCurves(_Curves):
         places = places._replace(time=places.time / _unit("scale", scale))
         counts = {"time": places.time, "n_risk": places.n_risk, "n_event": places.n_event}
         return PrintedFrame.of(
-            {"strata": labelled(places.curve, self._steps.names), **counts, **values},
+            {"strata": curve_names(places.curve, self._steps.names), **counts, **values},
             self._printout(places, printouts.survival_columns(values, self._estimate.confidence)),
         )
 
@@ -154,7 +155,7 @@ class SurvivalCurves(_Curves):
         values /= _unit("scale", scale)
         curve, prob = np.indices(values.shape[:2]).reshape(2, -1)
         columns = dict(zip(("quantile", "lower", "upper"), values.reshape(-1, 3).T, strict=True))
-        return pd.DataFrame({"strata": labelled(curve, self._steps.names), "prob": probs[prob], **columns})
+        return pd.DataFrame({"strata": curve_names(curve, self._steps.names), "prob": probs[prob], **columns})
 
     def restricted_mean(self, limit: float | None = None) -> pd.DataFrame:
         """By curve, ``rmean`` and ``se_rmean``: the area up to ``limit`` (default: the last time of all)."""
@@ -271,8 +272,8 @@ class StateCurves(_Curves):
         }
         values["lower"], values["upper"] = estimate.confidence.limits(values["pstate"], values["std_err"])
         labels = {
-            "strata": labelled(places.curve[place], self._steps.names),
-            "state": labelled(state, self.states),
+            "strata": curve_names(places.curve[place], self._steps.names),
+            "state": curve_names(state, self.states),
         }
         printed = {f"Pr({name})": column for name, column in zip(self.states, pstate.T, strict=True)}
         return PrintedFrame.of(labels | values, self._printout(places, printed))
@@ -312,7 +313,7 @@ def _unit(argument: str, value: float) -> float:
     return float(value)
 
 
-def labelled(codes: Ints, names: Sequence[str]) -> pd.Categorical:
+def curve_names(codes: Ints, names: Sequence[str]) -> pd.Categorical:
     """A column of names that sorts in the curves' order. Predicted curves may share a name."""
     distinct = {name: code for code, name in enumerate(dict.fromkeys(names))}
     return pd.Categorical.from_codes(np.array([distinct[name] for name in names])[codes], list(distinct))

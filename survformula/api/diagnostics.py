@@ -10,7 +10,7 @@ import pandas as pd
 
 from survformula.analysis import nested
 from survformula.analysis.proportionality import Proportionality, Transform
-from survformula.api.fit import Estimates, fitted_of
+from survformula.api.estimates import Estimates, fitted_of
 from survformula.api.frames import PrintedFrame
 from survformula.api.picking import positions, subscript
 from survformula.api.r_arguments import explaining

@@ -31,10 +31,7 @@ def closure(x: Any, total: float = 1.0) -> Any:
     """
     parts, names = _read(x)
     check_parts(parts, names, allow_zeros=True)
-    totals = finite_numbers("total", total)
-    if len(totals) != 1 or totals[0] <= 0:
-        raise ArgumentError(f"total={total!r} cannot be the sum of parts. Give one positive number.")
-    return _like(x, totals * parts / parts.sum(axis=1, keepdims=True))
+    return _like(x, read_total(total) * parts / parts.sum(axis=1, keepdims=True))
 
 
 def clr(x: Any) -> Any:
@@ -145,6 +142,14 @@ def mult_repl(frame: Any, dl: Any = None) -> Any:
         As in `lr_em`.
     """
     return _replace_zeros(frame, "multiplicative", dl)
+
+
+def read_total(total: Any) -> float:
+    """The whole that parts sum to."""
+    values = finite_numbers("total", total)
+    if len(values) != 1 or values[0] <= 0:
+        raise ArgumentError(f"total={total!r} cannot be the sum of parts. Give one positive number.")
+    return float(values[0])
 
 
 def _replace_zeros(x: Any, method: str, dl: Any) -> Any:

@@ -10,7 +10,8 @@ import pandas as pd
 from survformula.analysis import frame_predictions
 from survformula.analysis.frame_predictions import Question
 from survformula.analysis.hazard_bands import Band, Simulation, pieces_of
-from survformula.api.fit import Fit, fitted_of
+from survformula.api.estimates import fitted_of
+from survformula.api.fit import Fit
 from survformula.api.r_arguments import explaining
 from survformula.arrays import Floats
 from survformula.errors import ArgumentError, DataError, choose, suggestion

@@ -5,8 +5,8 @@ from typing import Any
 
 from survformula.analysis.curves import Confidence
 from survformula.analysis.predicted_curves import (
-    Paths,
     Profiles,
+    SubjectPaths,
     predicted_survival,
     reference_profiles,
     row_profiles,
@@ -35,7 +35,7 @@ def hazard_curves(
     """The curves of new rows, of subjects' paths through them, or of the mean row."""
     _check_stype(fitted, stype, id)
     fitted = _with_ctype(fitted, ctype)
-    curves: Profiles | Paths
+    curves: Profiles | SubjectPaths
     if id is not None:
         if newdata is None or start_time is not None:
             raise ArgumentError("id= needs newdata, and no start_time: a path starts with its first row.")

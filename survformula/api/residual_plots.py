@@ -44,4 +44,5 @@ def plot_residuals(fitted: Fitted, kind: str, against: Any, ax: Any) -> Any:
     else:
         require_time(fitted, remedy="Give against=, such as a column's name.")
         x, label = linear_predictor(fitted, fitted.model.rows(), None, "sample").estimate, "Linear predictor"
-    return diagnostic_plots.plot_residuals(panels, x, label, label != "Row", ax)
+    smooth = against is not None or kind not in _CHANGES  # row numbers have no trend to show
+    return diagnostic_plots.draw_residuals(panels, x, label, smooth, ax)

@@ -9,7 +9,7 @@ import pandas as pd
 from survformula.analysis.forecasts import Forecast, forecast
 from survformula.analysis.outcomes import fitted_cohort, new_cohort, with_ids
 from survformula.api.concordance import scoring_request
-from survformula.api.fit import fitted_of
+from survformula.api.estimates import fitted_of
 from survformula.api.r_arguments import explaining
 from survformula.api.survfit import survfit
 from survformula.api.validation import survival_of

@@ -2,65 +2,66 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import Generic, TypeVar
 
 import pandas as pd
 
 from survformula.analysis.inference import Test, normal_multiplier
 from survformula.analysis.summary import NumberTable, Summary
-from survformula.models.fitted import Fitted
+from survformula.analysis.transitions import JointSummary
+from survformula.report import fit_summary, survreg, transitions
 from survformula.report.document import Document, Printable
-from survformula.report.fit_summary import summary_document
+
+Numbers = TypeVar("Numbers", bound=Summary | JointSummary)
 
 
-def as_frame(table: NumberTable) -> pd.DataFrame:
+def _frame(table: NumberTable) -> pd.DataFrame:
     return pd.DataFrame(table.values, table.rows, table.columns)
 
 
-class FitSummary(Printable):
-    """A fit's summary: it prints in R's layout, shows as HTML in a notebook, and has R's fields.
+class _Summary(Printable, Generic[Numbers]):
+    """What the summary of every regression has."""
 
-    Each test has ``statistic``, ``df`` and ``p``. ``used_robust`` says whether the variance is robust.
-    """
-
-    def __init__(self, fitted: Fitted, call: Mapping[str, str], conf_int: float) -> None:
-        self._numbers, self._call, self._level = Summary(fitted), call, conf_int
-        self._ratios = self._numbers.ratio_table(normal_multiplier(conf_int, "conf_int"), conf_int)
-        self.n, self.nevent = fitted.model.n, fitted.model.nevent
-        self.used_robust = fitted.model.clusters is not None
-
-    @cached_property
-    def coefficients(self) -> pd.DataFrame:
-        """The table of coefficients with R's columns; those of smooths are left to `smooths`."""
-        numbers = self._numbers
-        if numbers.fitted.counts_df_by_term:
-            return as_frame(numbers.penalised_table())
-        return as_frame(numbers.wald_table(numbers.parametric, numbers.model.shows_ratios))
-
-    @cached_property
-    def conf_int(self) -> pd.DataFrame:
-        """Hazard ratios, their inverses and their limits."""
-        return as_frame(self._ratios)
+    _numbers: Numbers
 
     @cached_property
     def smooths(self) -> pd.DataFrame:
         """Each smooth's effective degrees of freedom and approximate test, as in mgcv."""
-        return as_frame(self._numbers.smooth_table)
+        return _frame(self._numbers.smooth_table)
 
     @cached_property
     def term_tests(self) -> pd.DataFrame:
         """Wald tests of whole terms, and of whether ``tv()`` and ``vc()`` coefficients vary."""
-        return as_frame(self._numbers.term_tests)
+        return _frame(self._numbers.term_tests)
 
     @property
     def logtest(self) -> Test:
-        """The likelihood-ratio test against the baseline alone."""
+        """The likelihood-ratio test against the baseline, or the intercept, alone."""
         return self._numbers.logtest
 
     @property
     def waldtest(self) -> Test:
         """The Wald test of all the terms, by the robust variance if the fit has one."""
         return self._numbers.waldtest
+
+
+class _HazardSummary(_Summary[Numbers]):
+    """The fields of R's summary of a Cox model."""
+
+    def __init__(self, numbers: Numbers, call: Mapping[str, str], conf_int: float) -> None:
+        self._numbers, self._call = numbers, call
+        self._ratios = numbers.ratio_table(normal_multiplier(conf_int, "conf_int"), conf_int)
+        self.n, self.nevent, self.used_robust = numbers.n, numbers.nevent, numbers.is_robust
+
+    @cached_property
+    def coefficients(self) -> pd.DataFrame:
+        """The table of coefficients with R's columns; those of smooths are left to `smooths`."""
+        return _frame(self._numbers.coefficients)
+
+    @cached_property
+    def conf_int(self) -> pd.DataFrame:
+        """Hazard ratios, their inverses and their limits."""
+        return _frame(self._ratios)
 
     @property
     def sctest(self) -> Test | None:
@@ -87,9 +88,39 @@ class FitSummary(Printable):
         """The ratio of the two numbers of `rsq`."""
         return self.rsq[0] / self.rsq[1] if self.rsq[1] else float("nan")
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Only the fit knows how to pickle a user's lambdas.
-        return type(self), (self._numbers.fitted, self._call, self._level)
+
+class FitSummary(_HazardSummary[Summary]):
+    """A fit's summary: it prints in R's layout, shows as HTML in a notebook, and has R's fields.
+
+    Each test has ``statistic``, ``df`` and ``p``. ``used_robust`` says whether the variance is robust.
+    """
 
     def _document(self) -> Document:
-        return summary_document(self._numbers, self._call, self._ratios)
+        return fit_summary.summary_document(self._numbers, self._call, self._ratios)
+
+
+class MultiStateSummary(_HazardSummary[JointSummary]):
+    """It prints in R's layout, and has the tables and tests of a Cox model's summary, for all causes."""
+
+    def _document(self) -> Document:
+        return transitions.summary_document(self._numbers, self._call, self._ratios)
+
+
+class SurvregSummary(_Summary[Summary]):
+    """It prints in R's layout, and shows as HTML in a notebook."""
+
+    def __init__(self, numbers: Summary, call: Mapping[str, str]) -> None:
+        self._numbers, self._call, self.n = numbers, call, numbers.n
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """The coefficients and log scales, with R's columns."""
+        return _frame(survreg.wald_table(self._numbers))
+
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        """The same as `table`, under the name that other summaries use."""
+        return self.table
+
+    def _document(self) -> Document:
+        return survreg.summary_document(self._numbers, self._call)

@@ -13,7 +13,8 @@ from survformula.api.r_arguments import explaining
 from survformula.errors import ArgumentError, DataError
 from survformula.formula.evaluator import Evaluator
 from survformula.formula.groups import group_variables, read_groups
-from survformula.formula.sample import Request, Sample, draw_sample
+from survformula.formula.request import Request
+from survformula.formula.sample import Sample, draw_sample
 from survformula.formula.values import missing_rows
 from survformula.report.curves import Heading, log_rank_document
 from survformula.report.document import Document, Printable

@@ -6,19 +6,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from survformula.analysis.curves import Confidence, FollowUp, reaching
+from survformula.analysis.curves import Confidence, CurveRows, reaching
 from survformula.analysis.predicted_curves import predicted_survival, reference_profiles, row_profiles
 from survformula.analysis.state_curves import current_states, observed_states
 from survformula.analysis.survival_curves import observed_survival
 from survformula.api.calls import argument_texts, setting_text, variable_name
-from survformula.api.curves import StateCurves, SurvivalCurves, labelled
-from survformula.api.fit import Estimates, Fit, fitted_of
+from survformula.api.curves import StateCurves, SurvivalCurves, curve_names
+from survformula.api.estimates import Estimates, fitted_of
+from survformula.api.fit import Fit
 from survformula.api.r_arguments import explaining
 from survformula.arrays import Ints
 from survformula.errors import ArgumentError, DataError
 from survformula.formula.evaluator import Evaluator
 from survformula.formula.groups import group_variables, read_groups
-from survformula.formula.sample import Request, Sample, draw_sample
+from survformula.formula.request import Request
+from survformula.formula.sample import Sample, draw_sample
 from survformula.formula.values import Factor, missing_rows
 from survformula.report.curves import Heading
 
@@ -144,7 +146,7 @@ def basehaz(fit: Fit, centered: bool = True, *, newdata: Any = None) -> pd.DataF
     curves = reference_profiles(fitted, centered) if newdata is None else row_profiles(fitted, newdata)[0]
     estimate = predicted_survival(curves, Confidence("none"), se_fit=False)
     steps = estimate.steps
-    strata = {} if steps.labels is None else {"strata": labelled(steps.runs.owner, steps.labels)}
+    strata = {} if steps.labels is None else {"strata": curve_names(steps.runs.owner, steps.labels)}
     return pd.DataFrame({"hazard": estimate.cumhaz, "time": steps.time, **strata})
 
 
@@ -210,7 +212,7 @@ def _check_options(
         raise ArgumentError("Start-stop rows with a factor event need id=, to follow each subject's states.")
 
 
-def _follow_up(sample: Sample, groups: Factor | None) -> FollowUp:
+def _follow_up(sample: Sample, groups: Factor | None) -> CurveRows:
     """The sample's rows, in arrays of their own, since the result keeps them."""
     response = sample.response
     start, weights = (
@@ -219,12 +221,12 @@ def _follow_up(sample: Sample, groups: Factor | None) -> FollowUp:
     if weights is not None and not weights.any():
         raise DataError("weights= is 0 in every row used. Give some rows a positive weight.")
     group = None if groups is None else groups.codes.astype(np.intp)
-    return FollowUp(
+    return CurveRows(
         response.stop.copy(), response.event.astype(np.intp), start, group, weights, sample.id, sample.cluster
     )
 
 
-def _paths(sample: Sample, rows: FollowUp, stated: Factor | None) -> tuple[tuple[str, ...], FollowUp, Ints]:
+def _paths(sample: Sample, rows: CurveRows, stated: Factor | None) -> tuple[tuple[str, ...], CurveRows, Ints]:
     """The states in R's order, the rows with their events numbered by state, and each row's own state."""
     entered = sample.response.states
     only_initial = [state for state in (stated.levels if stated else ["(s0)"]) if state not in entered]

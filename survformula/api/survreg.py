@@ -1,72 +1,29 @@
 """Parametric survival regression, and its result."""
 
-from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from survformula.analysis.inference import Test
 from survformula.analysis.parametric import MATRIX_COLUMNS, RESIDUALS, Parametric, parametric_residuals
 from survformula.analysis.residuals import collapsed_groups
 from survformula.analysis.summary import Summary
-from survformula.api.fit import Estimates
+from survformula.api.estimates import Estimates
 from survformula.api.fitters import run
 from survformula.api.predictions import Prediction, labelled
 from survformula.api.r_arguments import explaining
-from survformula.api.summary import as_frame
+from survformula.api.summary import SurvregSummary
+from survformula.arrays import Floats
 from survformula.engine.intervals import limit_table
 from survformula.engine.range_sums import sum_by_group
 from survformula.engine.sweep import weighted as times_weights
 from survformula.errors import ArgumentError, choose
-from survformula.models.fitted import Fitted
 from survformula.models.survreg import SurvregModel, survreg_model
 from survformula.report import survreg as printouts
-from survformula.report.document import Document, Printable
+from survformula.report.document import Document
 from survformula.terms.axes import axis_values
 
 PREDICTIONS = ("response", "lp", "linear", "link", "quantile", "uquantile", "terms")
-
-
-class SurvregSummary(Printable):
-    """It prints in R's layout, and shows as HTML in a notebook."""
-
-    def __init__(self, fitted: Fitted, call: Mapping[str, str]) -> None:
-        self._numbers, self._call, self.n = Summary(fitted), call, fitted.model.n
-
-    @cached_property
-    def table(self) -> pd.DataFrame:
-        """The coefficients and log scales, with R's columns."""
-        return as_frame(printouts.wald_table(self._numbers))
-
-    @property
-    def coefficients(self) -> pd.DataFrame:
-        """The same as `table`, under the name that other summaries use."""
-        return self.table
-
-    @property
-    def smooths(self) -> pd.DataFrame:
-        """Each smooth's effective degrees of freedom and approximate test."""
-        return as_frame(self._numbers.smooth_table)
-
-    @property
-    def term_tests(self) -> pd.DataFrame:
-        """Wald tests of whole terms, and of whether ``vc()`` coefficients vary."""
-        return as_frame(self._numbers.term_tests)
-
-    @property
-    def logtest(self) -> Test:
-        """The likelihood-ratio test against the intercept alone."""
-        return self._numbers.logtest
-
-    @property
-    def waldtest(self) -> Test:
-        """The Wald test of all the terms, by the robust variance if the fit has one."""
-        return self._numbers.waldtest
-
-    def _document(self) -> Document:
-        return printouts.summary_document(self._numbers, self._call)
 
 
 class SurvregFit(Estimates):
@@ -89,8 +46,11 @@ class SurvregFit(Estimates):
     @property
     def vcov(self) -> pd.DataFrame:
         """Of the coefficients and then the estimated log scales; robust with clusters."""
+        return super().vcov
+
+    def _labelled(self, covariance: Floats) -> pd.DataFrame:
         names = self._model.names
-        return pd.DataFrame(self._fitted.as_reported()[1], names, names, copy=True)
+        return pd.DataFrame(self._fitted.as_reported(covariance)[1], names, names, copy=True)
 
     @property
     def bic(self) -> float:
@@ -100,7 +60,7 @@ class SurvregFit(Estimates):
     @explaining
     def summary(self) -> SurvregSummary:
         """R's summary."""
-        return SurvregSummary(self._fitted, self._call)
+        return SurvregSummary(Summary(self._fitted), self._call)
 
     @explaining
     def predict(

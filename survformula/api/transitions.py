@@ -6,44 +6,24 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import block_diag
 
 from survformula.analysis.curves import Confidence
-from survformula.analysis.inference import normal_multiplier
 from survformula.analysis.transitions import JointSummary, predicted_states, state_probabilities
 from survformula.api.curves import StateCurves
-from survformula.api.fit import Estimates, Fit
+from survformula.api.estimates import Estimates
+from survformula.api.fit import Fit
 from survformula.api.predictions import Prediction, labelled
 from survformula.api.r_arguments import explaining
-from survformula.api.summary import as_frame
+from survformula.api.summary import MultiStateSummary
+from survformula.arrays import Floats
 from survformula.errors import ArgumentError, warn
 from survformula.formula.request import Request
 from survformula.models.transitions import FIRST_STATE, Transitions, fit_transitions
 from survformula.report import transitions as printouts
 from survformula.report.curves import Heading
-from survformula.report.document import Document, Printable
+from survformula.report.document import Document
 from survformula.terms.axes import axis_values
-
-
-class MultiStateSummary(Printable):
-    """It prints in R's layout, and has the tables and tests of a Cox model's summary, for all causes."""
-
-    def __init__(self, joint: Transitions, call: Mapping[str, str], conf_int: float) -> None:
-        self._numbers = numbers = JointSummary(joint)
-        self._call, multiplier = call, normal_multiplier(conf_int, "conf_int")
-        self._ratios = numbers.stacked([part.ratio_table(multiplier, conf_int) for part in numbers.parts])
-        self.n, self.nevent = joint.sample.n, sum(fitted.model.nevent for fitted in joint.fits)
-        self.used_robust = joint.fits[0].model.clusters is not None
-        self.coefficients, self.conf_int = as_frame(numbers.coefficients), as_frame(self._ratios)
-        self.smooths = as_frame(numbers.stacked([part.smooth_table for part in numbers.parts]))
-        self.term_tests = as_frame(numbers.stacked([part.term_tests for part in numbers.parts]))
-        self.logtest, self.waldtest = numbers.logtest, numbers.waldtest
-        self.sctest, self.robscore, self.concordance = numbers.sctest, numbers.robscore, numbers.concordance
-        null = sum(fitted.loglik_null for fitted in joint.fits)
-        self.rsq = float(-np.expm1(-self.logtest.statistic / self.n)), float(-np.expm1(2 * null / self.n))
-        self.nagelkerke = self.rsq[0] / self.rsq[1] if self.rsq[1] else float("nan")
-
-    def _document(self) -> Document:
-        return printouts.summary_document(self._numbers, self._call, self._ratios)
 
 
 class MultiStateFit(Estimates):
@@ -69,6 +49,7 @@ class MultiStateFit(Estimates):
         self.loglik, self.df = sum(one.estimate.loglik for one in fits), sum(one.df for one in fits)
         self.n, self.nevent = joint.sample.n, sum(one.model.nevent for one in fits)
         self.converged = all(one.estimate.converged for one in fits)
+        self.iterations = max(one.estimate.iterations for one in fits)
 
     @classmethod
     def _of(cls, request: Request, settings: Mapping[str, Any], call: Mapping[str, str]) -> Self:
@@ -125,9 +106,18 @@ class MultiStateFit(Estimates):
     @property
     def vcov(self) -> pd.DataFrame:
         """Robust by ``cluster``, ``id`` or else row, which also gives the covariances between causes."""
+        return self._labelled(self._joint.covariance)
+
+    @property
+    def naive_var(self) -> pd.DataFrame:
+        """The model-based covariance, which is 0 between causes."""
+        return self._labelled(block_diag(*(fitted.estimate.covariance for fitted in self._joint.fits)))
+
+    def _labelled(self, covariance: Floats) -> pd.DataFrame:
         aliased = np.concatenate([fitted.estimate.aliased for fitted in self._joint.fits])
-        values = np.where(aliased | aliased[:, None], np.nan, self._joint.covariance)
-        return pd.DataFrame(values, self._names, self._names)
+        return pd.DataFrame(
+            np.where(aliased | aliased[:, None], np.nan, covariance), self._names, self._names
+        )
 
     @property
     def se(self) -> pd.Series:
@@ -153,7 +143,7 @@ class MultiStateFit(Estimates):
     @explaining
     def summary(self, conf_int: float = 0.95) -> MultiStateSummary:
         """R's summary, with limits at the level ``conf_int``."""
-        return MultiStateSummary(self._joint, self._call, conf_int)
+        return MultiStateSummary(JointSummary(self._joint), self._call, conf_int)
 
     def effect(self, term: str, *args: Any, cause: str | None = None, **options: Any) -> pd.DataFrame:
         """`Fit.effect` for one ``cause``, or for all in turn under a first column ``transition``."""

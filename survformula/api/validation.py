@@ -23,7 +23,7 @@ from survformula.analysis.validation import (
 )
 from survformula.api.calls import variable_name
 from survformula.api.concordance import scoring_request
-from survformula.api.fit import fitted_of
+from survformula.api.estimates import fitted_of
 from survformula.api.r_arguments import explaining
 from survformula.api.selection import SelectedEffects
 from survformula.arrays import Floats

@@ -31,11 +31,11 @@ def stated_hazard(log_hazard: Any, table: Table) -> StatedHazard:
         return _from_text(log_hazard, table)
     if not callable(log_hazard):
         raise ArgumentError('log_hazard must be a function of (t, data), or text such as "-2 + 0.5 * x".')
-    columns = Columns(table)
+    columns = SubjectColumns(table)
     return lambda t: _call("log_hazard", log_hazard, (len(t), table.n), t, columns)
 
 
-class Columns:
+class SubjectColumns:
     """A table's columns as read-only numpy arrays, by attribute or by key."""
 
     def __init__(self, table: Table) -> None:

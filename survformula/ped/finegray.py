@@ -9,9 +9,9 @@ from survformula.errors import ArgumentError, DataError, choose
 from survformula.formula.algebra import parse_formula
 from survformula.formula.evaluator import Evaluator
 from survformula.formula.exposure_tables import some_ids
+from survformula.formula.labels import number_label
 from survformula.formula.request import Request
 from survformula.formula.sample import Sample
-from survformula.formula.values import number_label
 from survformula.ped import frames
 
 

@@ -37,7 +37,7 @@ _OPTIONS = (*_NAME_OPTIONS, "delay", "na_rm", "tdcstart")
 
 
 @dataclass
-class Roles:
+class ColumnRoles:
     """What the columns of a merged frame are."""
 
     idname: str
@@ -95,7 +95,12 @@ def merge_frames(
 
 
 def _apply(
-    operation: Operation, subject: Ints, rows: _Rows, base: Table, roles: Roles, settings: Mapping[str, Any]
+    operation: Operation,
+    subject: Ints,
+    rows: _Rows,
+    base: Table,
+    roles: ColumnRoles,
+    settings: Mapping[str, Any],
 ) -> dict[str, Any]:
     """Split ``rows`` at the operation's times and set its column; return the counts of how they fell."""
     name, is_update = operation.name, _register(operation, roles, base)
@@ -126,7 +131,7 @@ def _apply(
     return {"name": name, **merged.counts, "missid": int(np.count_nonzero(subject < 0))}
 
 
-def _register(operation: Operation, roles: Roles, base: Table) -> bool:
+def _register(operation: Operation, roles: ColumnRoles, base: Table) -> bool:
     """Note the role of the operation's column, and say whether it has had that role before."""
     name = operation.name
     refuse_clashes([roles.idname, roles.tstartname, roles.tstopname, name], "Choose another name.")
@@ -162,9 +167,9 @@ def _column(table: Table, name: str, described: str) -> pd.Series:
     return table.series(name)
 
 
-def _first_roles(base: Table, id: str, settings: Mapping[str, Any]) -> Roles:
+def _first_roles(base: Table, id: str, settings: Mapping[str, Any]) -> ColumnRoles:
     names: dict[str, Any] = {"idname": id} | {key: settings[key] for key in _NAME_OPTIONS if key in settings}
-    roles = Roles(**names)
+    roles = ColumnRoles(**names)
     taken = [name for name in base.names if name not in (id, roles.tstartname)]
     refuse_clashes(
         [*taken, roles.idname, roles.tstartname, roles.tstopname],
@@ -174,17 +179,17 @@ def _first_roles(base: Table, id: str, settings: Mapping[str, Any]) -> Roles:
     return roles
 
 
-def _remembered_roles(base: Table) -> Roles | None:
+def _remembered_roles(base: Table) -> ColumnRoles | None:
     """The roles of the columns that are left, if ``base`` is still the result of an earlier call."""
     if "tmerge" not in base.frame.attrs:
         return None
-    roles = Roles(**json.loads(base.frame.attrs["tmerge"]))
+    roles = ColumnRoles(**json.loads(base.frame.attrs["tmerge"]))
     roles.events = [name for name in roles.events if name in base]
     roles.covariates = [name for name in roles.covariates if name in base]
     return roles if roles.tstartname in base or roles.tstopname in base else None
 
 
-def _later_roles(roles: Roles, span: tuple[Any, Any], settings: Mapping[str, Any]) -> Roles:
+def _later_roles(roles: ColumnRoles, span: tuple[Any, Any], settings: Mapping[str, Any]) -> ColumnRoles:
     renamed = [key for key in _NAME_OPTIONS if settings.get(key, getattr(roles, key)) != getattr(roles, key)]
     if renamed or any(end is not None for end in span):
         raise ArgumentError(
@@ -221,7 +226,7 @@ def _first_rows(
     subject: Ints,
     start: Floats | None,
     stop: Floats,
-    roles: Roles,
+    roles: ColumnRoles,
 ) -> _Rows:
     absent = np.bincount(subject + 1, minlength=base.n + 1)[1:] == 0
     problems = {
@@ -244,7 +249,7 @@ def _first_rows(
     return _Rows(Spells(*(part[order] for part in spells)), subject[order], {})
 
 
-def _later_rows(base: Table, base_ids: pd.Series, subject: Ints, roles: Roles) -> _Rows:
+def _later_rows(base: Table, base_ids: pd.Series, subject: Ints, roles: ColumnRoles) -> _Rows:
     spells = Spells(subject, _base_times(base, roles.tstartname), _base_times(base, roles.tstopname))
     _check_spells(spells, base_ids)
     source = np.arange(base.n)

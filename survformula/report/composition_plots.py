@@ -11,6 +11,7 @@ from survformula.analysis.composition import LogContrast, closed, moved
 from survformula.arrays import Floats, Ints
 from survformula.errors import ArgumentError
 from survformula.report import style
+from survformula.report.panel_grid import one_or_all
 
 MAX_PANELS = 20
 _DEFAULT_CURVES = 6  # parts, where a composition has more and none are chosen
@@ -42,10 +43,6 @@ def _panels(ax: Any, count: int, size: tuple[float, float], **subplot: Any) -> l
     figure = pyplot.figure(figsize=(size[0] * columns + 1, size[1] * rows))
     figure.set_layout_engine("constrained", h_pad=0.12)
     return [figure.add_subplot(rows, columns, number + 1, **subplot) for number in range(count)]
-
-
-def _returned(panels: list[Any]) -> Any:
-    return panels[0] if len(panels) == 1 else np.array(panels)
 
 
 def _mesh() -> tuple[Floats, Ints]:
@@ -102,7 +99,7 @@ def plot_ternary(
     ticks = _ratio_ticks(np.exp(-reach), np.exp(reach))
     bar.set_ticks(np.log(ticks), labels=[f"{tick:g}" for tick in ticks])
     bar.set_label(f"{contrast.ratio_name.capitalize()} against the marked point")
-    return _returned(panels)
+    return one_or_all(panels)
 
 
 def _draw_triangle(
@@ -184,7 +181,7 @@ def plot_substitution(
     else:
         for panel in panels:
             panel.legend(title=title, frameon=False, fontsize="small")
-    return _returned(panels)
+    return one_or_all(panels)
 
 
 def _label_ratios(panel: Any, name: str) -> None:

@@ -45,7 +45,7 @@ def path_document(fit: NetFit, call: Mapping[str, str]) -> Document:
     return document
 
 
-def validation_document(fit: NetFit, validation: CrossValidation, call: Mapping[str, str]) -> Document:
+def cross_validation_document(fit: NetFit, validation: CrossValidation, call: Mapping[str, str]) -> Document:
     steps = [validation.best, validation.within_one_se]
     columns = {
         "Lambda": _significant(validation.lambdas[steps]),

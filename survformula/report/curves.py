@@ -11,7 +11,7 @@ from survformula.analysis.state_curves import StateEstimate
 from survformula.analysis.survival_curves import SurvivalEstimate
 from survformula.arrays import Floats
 from survformula.engine.product_limit import inverse
-from survformula.report.document import Document, call_lines
+from survformula.report.document import Document, call_lines, missing_text
 from survformula.report.numbers import format_number, format_p
 from survformula.report.tables import TextTable, number_table
 
@@ -25,15 +25,10 @@ class Heading:
     arguments: Mapping[str, str]
     dropped: int = 0
 
-    @property
-    def missing(self) -> str:
-        """R's words for the dropped rows."""
-        return f"{self.dropped} observation{'s' * (self.dropped != 1)} deleted due to missingness"
-
     def document(self, indent: str) -> Document:
         """The opening lines of a curve's printouts."""
         document = Document(*call_lines("survfit", self.arguments, inline=True), "")
-        return document.add(f"{indent}{self.missing} ") if self.dropped else document
+        return document.add(f"{indent}{missing_text(self.dropped)} ") if self.dropped else document
 
 
 def survival_document(estimate: SurvivalEstimate, heading: Heading) -> Document:
@@ -109,7 +104,7 @@ def log_rank_document(test: LogRank, labels: Sequence[str], heading: Heading) ->
     """Observed and expected events by group, and the test."""
     document = Document(*call_lines("survdiff", heading.arguments), "")
     if heading.dropped:
-        document.add(f"n={test.n.sum()}, {heading.missing}.", "")
+        document.add(f"n={test.n.sum()}, {missing_text(heading.dropped)}.", "")
     squares = (test.observed - test.expected) ** 2
     columns = {"N": test.n, "Observed": test.observed, "Expected": test.expected}
     for name, divisor in (("E", test.expected), ("V", test.variance.diagonal())):

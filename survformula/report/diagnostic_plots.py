@@ -106,7 +106,7 @@ def _along_numbers(ax: "Axes", x: Floats, y: Floats, smooth: bool) -> None:
         ax.plot(*trend, color=style.colour(0), linewidth=1.8)
 
 
-def plot_residuals(
+def draw_residuals(
     residuals: Mapping[str, Floats], x: Floats | Factor, x_label: str, smooth: bool, ax: Any
 ) -> Any:
     """A panel for each set of residuals, named by its axis's label."""

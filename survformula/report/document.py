@@ -89,7 +89,11 @@ def _wrapped(call: str) -> tuple[str, ...]:
     return tuple(lines)
 
 
+def missing_text(dropped: int) -> str:
+    """R's words for rows dropped for missing values."""
+    return f"{dropped} observation{'s' * (dropped != 1)} deleted due to missingness"
+
+
 def missing_lines(dropped: int, indent: str = "   ") -> list[str]:
-    """R's line about rows dropped for missing values, if there were any."""
-    noun = "observation" if dropped == 1 else "observations"
-    return [f"{indent}({dropped} {noun} deleted due to missingness)"] if dropped else []
+    """Those words as a line in brackets, if any rows were dropped."""
+    return [f"{indent}({missing_text(dropped)})"] if dropped else []

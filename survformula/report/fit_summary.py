@@ -5,27 +5,22 @@ from collections.abc import Mapping
 import numpy as np
 
 from survformula.analysis.baseline_table import baseline_table
-from survformula.analysis.inference import Test
 from survformula.analysis.summary import NumberTable, Summary
 from survformula.design.model_terms import parts_of
 from survformula.report.document import Document, call_lines, missing_lines
-from survformula.report.numbers import SMALLEST_P, format_column, format_number, format_p
+from survformula.report.numbers import format_column, format_number
+from survformula.report.summary_parts import (
+    overall_tests,
+    p_text,
+    penalised_table,
+    rounded,
+    smooth_lines,
+    term_test_lines,
+    warning_lines,
+)
 from survformula.report.tables import TextTable, coefficient_table, number_table
 
-_LABEL_WIDTH = 25
-
-
-def _rounded(x: float, decimals: int = 2) -> str:
-    return format_number(round(x, decimals))
-
-
-def _p(p: float, digits: int) -> str:
-    return format_number(p, digits) if p >= SMALLEST_P else format_p([p], digits)[0]
-
-
-def _test_line(label: str, test: Test) -> str:
-    statistic = format_number(round(test.statistic, 2), 4)
-    return f"{label}= {statistic}  on {_rounded(test.df)} df,   p={_p(test.p, 1)}"
+_COSTLY_CONCORDANCE = "Concordance: left out, as it would cost more than this fit; use concordance(fit)"
 
 
 def _counts(summary: Summary, indent: str) -> list[str]:
@@ -34,24 +29,6 @@ def _counts(summary: Summary, indent: str) -> list[str]:
         f"{indent}n= {model.n}, number of events= {model.nevent} ",
         *missing_lines(model.design.sample.n_missing),
     ]
-
-
-def _coefficients(table: NumberTable, stars: bool = True) -> list[TextTable]:
-    labels = table.columns if stars else [*table.columns[:-1], "p"]
-    return [coefficient_table(table.rows, labels, table.values, 4, stars)] if table.rows else []
-
-
-def _penalised(table: NumberTable, in_summary: bool) -> TextTable:
-    rows = [
-        label[:_LABEL_WIDTH] if np.isnan(row[0]) or ", linear" in label else label
-        for label, row in zip(table.rows, table.values, strict=True)
-    ]
-    if not in_summary:
-        return coefficient_table(rows, table.columns, table.values, 3, False, missing="")
-    values = table.values.T
-    p = [float(f"{one:.2g}") for one in values[5]]
-    columns = [format_column(column, 4, "") for column in (*values[:3], *values[3:5].round(2), p)]
-    return TextTable(rows, table.columns, list(zip(*columns, strict=True)), left=True)
 
 
 def _penalty_lines(summary: Summary, digits: int) -> list[str]:
@@ -68,16 +45,17 @@ def _penalty_lines(summary: Summary, digits: int) -> list[str]:
 
 
 def _smooths(summary: Summary) -> list[str | TextTable]:
-    if not (summary.fitted.is_penalised and (table := summary.smooth_table).rows):
-        return []
-    cells = coefficient_table(table.rows, table.columns, table.values, 4, estimates=[0, 1], statistics=[2])
-    return ["", "Approximate significance of smooth terms:", cells]
+    if summary.fitted.is_penalised and (lines := smooth_lines(summary.smooth_table)):
+        return ["", *lines]
+    return []
 
 
-def _main_table(summary: Summary, in_summary: bool) -> list[str | TextTable]:
+def _main_table(summary: Summary, in_summary: bool) -> list[TextTable]:
+    table = summary.coefficients
     if summary.fitted.counts_df_by_term:
-        return [_penalised(summary.penalised_table(), in_summary)]
-    return [*_coefficients(summary.wald_table(summary.parametric, summary.model.shows_ratios), in_summary)]
+        return [penalised_table(table, in_summary)]
+    labels = table.columns if in_summary else [*table.columns[:-1], "p"]
+    return [coefficient_table(table.rows, labels, table.values, 4, in_summary)] if table.rows else []
 
 
 def _likelihood_line(summary: Summary) -> list[str]:
@@ -85,14 +63,9 @@ def _likelihood_line(summary: Summary) -> list[str]:
     if not summary.model.has_full_likelihood:
         return []
     return [
-        f"Log likelihood= {_rounded(summary.estimate.loglik)}  on {_rounded(fitted.df)} df,   "
-        f"AIC= {_rounded(fitted.aic)}"
+        f"Log likelihood= {rounded(summary.estimate.loglik)}  on {rounded(fitted.df)} df,   "
+        f"AIC= {rounded(fitted.aic)}"
     ]
-
-
-def _warnings(summary: Summary) -> list[str]:
-    problems = summary.fitted.problems()
-    return ["", *(f"Warning: {problem}" for problem in problems)] if problems else []
 
 
 def _null_model(summary: Summary, call: Mapping[str, str]) -> Document:
@@ -115,33 +88,13 @@ def fit_document(summary: Summary, call: Mapping[str, str]) -> Document:
         statistic, df, p = (
             format_number(round(test.statistic, 2), 3),
             format_number(round(test.df, 2), 3),
-            _p(test.p, 1),
+            p_text(test.p, 1),
         )
     else:
-        statistic, df, p = _rounded(test.statistic), _rounded(test.df), _p(test.p, 4)
+        statistic, df, p = rounded(test.statistic), rounded(test.df), p_text(test.p, 4)
     if fitted.design.terms:
         document.add(f"Likelihood ratio test={statistic}  on {df} df, p={p}")
-    return document.add(*_likelihood_line(summary), *_counts(summary, ""), *_warnings(summary))
-
-
-def _overall_tests(summary: Summary) -> list[str]:
-    lines = []
-    if summary.concordance is not None:
-        lines.append(
-            f"Concordance= {_rounded(summary.concordance[0], 3)}  (se = "
-            f"{_rounded(summary.concordance[1], 3)} )"
-        )
-    elif summary.fitted.design.sample.response.lower is None:
-        lines.append("Concordance: left out, as it would cost more than this fit; use concordance(fit)")
-    lines.append(_test_line("Likelihood ratio test", summary.logtest))
-    if summary.sctest is not None:
-        lines += [
-            _test_line("Wald test            ", summary.waldtest),
-            _test_line("Score (logrank) test ", summary.sctest),
-        ]
-    if (robust := summary.robscore) is not None:
-        lines[-1] += f",   Robust = {format_number(round(robust.statistic, 2), 4)}  p={_p(robust.p, 1)}"
-    return lines
+    return document.add(*_likelihood_line(summary), *_counts(summary, ""), *warning_lines(fitted.problems()))
 
 
 def summary_document(summary: Summary, call: Mapping[str, str], ratios: NumberTable) -> Document:
@@ -156,22 +109,14 @@ def summary_document(summary: Summary, call: Mapping[str, str], ratios: NumberTa
     if (baseline := baseline_table(fitted)) is not None:
         heading, hazards = baseline
         document.add("", heading, number_table(hazards.rows, hazards.columns, hazards.values, 4))
-    if (tests := summary.term_tests).rows:
-        table = coefficient_table(
-            tests.rows, tests.columns, tests.values, 3, False, estimates=[], statistics=[0]
-        )
-        document.add("", "Wald tests of whole terms:", table)
+    if tests := term_test_lines(summary.term_tests):
+        document.add("", *tests)
     if notes := [line for part in parts_of(fitted.design.terms) for line in part.notes()]:
         document.add("", *notes)
     document.add(
         "", *(_penalty_lines(summary, 7) if fitted.counts_df_by_term else ()), *_likelihood_line(summary)
     )
     if fitted.design.terms:
-        document.add(*_overall_tests(summary))
-    if summary.robscore is not None:
-        document.add(
-            "",
-            "  (Note: the likelihood ratio and score tests assume independence of",
-            "     observations within a cluster, the Wald and robust score tests do not).",
-        )
-    return document.add(*_warnings(summary))
+        censored = fitted.design.sample.response.lower is not None  # so that there is no concordance
+        document.add(*overall_tests(summary, () if censored else (_COSTLY_CONCORDANCE,)))
+    return document.add(*warning_lines(fitted.problems()))

@@ -11,6 +11,11 @@ from survformula.design.model_terms import parts_of
 from survformula.models.survreg import SurvregModel
 from survformula.report.document import Document, call_lines, missing_lines
 from survformula.report.numbers import format_column, format_number, format_p
+from survformula.report.summary_parts import (
+    SMOOTHS_HEADING,
+    rounded,
+    term_test_lines,
+)
 from survformula.report.tables import TextTable, coefficient_table
 
 _CONSOLE_WIDTH = 80
@@ -57,17 +62,13 @@ def _scale_lines(summary: Summary, digits: int) -> list[str]:
     return ["Scale:", *_named_vector(strata.levels, scales, digits)]
 
 
-def _rounded(x: float, decimals: int) -> str:
-    return format_number(round(x, decimals))
-
-
 def _likelihood_lines(summary: Summary, p_digits: int) -> list[str]:
     model, null, test = summary.estimate.loglik, summary.fitted.loglik_null, summary.logtest
-    lines = [f"Loglik(model)= {_rounded(model, 1)}   Loglik(intercept only)= {_rounded(null, 1)}"]
+    lines = [f"Loglik(model)= {rounded(model, 1)}   Loglik(intercept only)= {rounded(null, 1)}"]
     if test.df > 0:
         p = format_p([test.p], p_digits)[0] if p_digits > 2 else format_number(test.p, p_digits)
         lines.append(
-            f"\tChisq= {_rounded(test.statistic, 2)} on {_rounded(test.df, 1)} degrees of freedom, p= {p} "
+            f"\tChisq= {rounded(test.statistic, 2)} on {rounded(test.df, 1)} degrees of freedom, p= {p} "
         )
     return lines
 
@@ -102,8 +103,8 @@ def _penalised_document(summary: Summary) -> list[str | TextTable]:
         sampling = np.sqrt(fitted.as_reported(estimate.covariance - estimate.shrinkage)[1][0, 0])
         first = [coef, se, sampling, (coef / se) ** 2, 1, float(normal_p(coef / se))]
         rows, values = ["(Intercept)", *rows], np.vstack([first, values])
-    rounded = [*values.T[:3], *values.T[3:5].round(2), [float(f"{p:.2g}") for p in values[:, 5]]]
-    cells = list(zip(*(format_column(column, 3, "") for column in rounded), strict=True))
+    columns = [*values.T[:3], *values.T[3:5].round(2), [float(f"{p:.2g}") for p in values[:, 5]]]
+    cells = list(zip(*(format_column(column, 3, "") for column in columns), strict=True))
     return [
         TextTable(rows, table.columns, cells, left=True),
         "",
@@ -112,7 +113,7 @@ def _penalised_document(summary: Summary) -> list[str | TextTable]:
         f"Iterations: {estimate.iterations} Newton-Raphson",
         *_random_effect_lines(summary),
         f"Degrees of freedom for terms= {' '.join(format_column(np.round(_all_term_df(summary), 1)))} ",
-        f"Likelihood ratio test={format_number(test.statistic, 3)}  on {_rounded(test.df, 1)} df, "
+        f"Likelihood ratio test={format_number(test.statistic, 3)}  on {rounded(test.df, 1)} df, "
         f"p={format_p([test.p], 1)[0]}  {_count_line(summary)}",
     ]
 
@@ -139,12 +140,9 @@ def _term_lines(summary: Summary) -> list[str | TextTable]:
     parts: list[str | TextTable] = []
     if (smooths := summary.smooth_table).rows:
         table = coefficient_table(smooths.rows, smooths.columns, smooths.values, 3, False, estimates=[0, 1])
-        parts += ["", "Approximate significance of smooth terms:", table]
-    if (tests := summary.term_tests).rows:
-        table = coefficient_table(
-            tests.rows, tests.columns, tests.values, 3, False, estimates=[], statistics=[0]
-        )
-        parts += ["", "Wald tests of whole terms:", table]
+        parts += ["", SMOOTHS_HEADING, table]
+    if tests := term_test_lines(summary.term_tests):
+        parts += ["", *tests]
     notes = [line for part in parts_of(summary.fitted.design.terms) for line in part.notes()]
     return [*parts, "", *notes] if notes else parts
 

@@ -10,7 +10,7 @@ from helpers import assert_close, r_values
 
 import survformula as sf
 from survformula.analysis.baseline_table import baseline_table
-from survformula.api.fit import fitted_of
+from survformula.api.estimates import fitted_of
 
 CUTS = [0, 30, 100, 200, 365, 730, 1100, 1500, 2000, 3000]
 R = r_values("piecewise")
