@@ -41,16 +41,16 @@ class Workload:
     r_packages: tuple[str, ...] = ()
 
 
-def megabytes():
-    """The peak resident memory of this process."""
+def megabytes(field="VmHWM"):
+    """The resident memory of this process: its peak, or with "VmRSS" its present size."""
     status = Path("/proc/self/status").read_text()
-    return int(status.split("VmHWM:")[1].split()[0]) / 1024
+    return int(status.split(f"{field}:")[1].split()[0]) / 1024
 
 
 def time_here(function, data):
     """The median of as many runs as fit the budget, after one that loads libraries if there is time."""
     warnings.simplefilter("ignore")
-    before, times = megabytes(), []
+    before, times = megabytes("VmRSS"), []
     while not times or (sum(times[1:]) < BUDGET_SECONDS and times[0] < 20 and len(times) < 500):
         start = time.perf_counter()
         answer = function(**data)
@@ -130,6 +130,6 @@ def measure(workload, rscript):
         missed += ["answer"] * (not row["difference"] <= workload.tolerance)
     if workload.most_copies is not None:
         row["copies"] = ours["added"] / size_in_megabytes(data)
-        missed += ["memory"] * (row["copies"] > workload.most_copies)
+        missed += ["memory"] * bool(row["copies"] > workload.most_copies)
     missed += ["memory"] * (ours["peak"] > (workload.most_megabytes or np.inf))
     return row | {"missed": ", ".join(missed)}
