@@ -13,7 +13,7 @@ import pandas as pd
 
 from survformula.arrays import Floats, Ints
 from survformula.bases.checks import finite_numbers, whole_number
-from survformula.engine.inversion import event_times
+from survformula.engine.inversion import hitting_times
 from survformula.errors import ArgumentError, DataError
 from survformula.formula.stated_hazard import (
     CumulativeEffect,
@@ -154,7 +154,7 @@ def _event_times(
             values += history(t, rows)
         return _checked(values, t, rows)
 
-    return event_times(
+    return hitting_times(
         total, levels, start, end, np.concatenate([breaks, *(h.window.grid for h in histories)])
     )
 

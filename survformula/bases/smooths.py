@@ -4,7 +4,6 @@ A smooth spans the same functions as mgcv's, under a proportional penalty, so pe
 It is built on x rescaled to [0, 1], so neither its columns nor its penalty depend on x's units.
 """
 
-import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -102,7 +101,7 @@ def tensor_margin(smooth: Smooth, x: Any) -> Smooth:
 
 
 def tensor_penalties(margins: Sequence[Smooth]) -> list[Floats]:
-    """A penalty for each margin of `row_product`'s columns."""
+    """A penalty for each margin of their tensor product, whose last margin varies fastest."""
     sizes = [margin.size for margin in margins]
     if (size := math.prod(sizes)) > MAX_TENSOR_SIZE:
         raise ArgumentError(f"The margins give {size} columns, over the limit of {MAX_TENSOR_SIZE}. Lower k.")
@@ -110,15 +109,6 @@ def tensor_penalties(margins: Sequence[Smooth]) -> list[Floats]:
         np.kron(np.kron(np.eye(math.prod(sizes[:j])), margin.penalty), np.eye(math.prod(sizes[j + 1 :])))
         for j, margin in enumerate(margins)
     ]
-
-
-def row_product(matrices: Sequence[Floats]) -> Floats:
-    """Every product of one column from each matrix, the last matrix varying fastest."""
-
-    def cross(left: Floats, right: Floats) -> Floats:
-        return np.einsum("ij,ik->ijk", left, right).reshape(len(left), left.shape[1] * right.shape[1])
-
-    return functools.reduce(cross, matrices)
 
 
 def sum_to_zero(column_sums: Floats) -> Floats:

@@ -12,11 +12,13 @@ from survformula.design.model_terms import ModelTerm
 from survformula.engine.blocks import Block, RowFactor, column_slices
 from survformula.engine.coordinates import RankOne
 from survformula.engine.penalties import Groups, Penalty
+from survformula.engine.solve import GroupEffects
 from survformula.errors import DataError
 from survformula.formula.algebra import Formula
 from survformula.formula.request import Request
 from survformula.formula.sample import Sample
-from survformula.terms.base import Columns, Data, Fitting, Rows, Term, limit_columns
+from survformula.terms.base import Columns, Data, Fitting, Rows, Term
+from survformula.terms.limits import limit_columns
 
 
 @dataclass(eq=False)
@@ -56,6 +58,15 @@ class Design:
     def offset(self) -> Floats | None:
         return None if self.sample.offset is None else self.episodes.spread(self.sample.offset)
 
+    def offsets_with(self, effects: GroupEffects | None) -> Floats:
+        """Each episode's offset, plus its group's effect."""
+        offsets = np.zeros(self.episodes.follow_up.n) if self.offset is None else self.offset
+        return (
+            offsets
+            if self.groups is None or effects is None
+            else offsets + effects.effects[self.groups.codes]
+        )
+
     def penalties(self, first: int = 0) -> list[Penalty]:
         """Placed as if `first` coefficients came before the design's."""
         placed = zip(self.columns, self.slices, strict=True)
@@ -72,13 +83,9 @@ class Design:
         """The position of the term that has an effect for each group, if any."""
         found = [j for j, columns in enumerate(self.columns) if columns.groups]
         if len(found) > 1:
-            raise (
-                self.terms[found[1]]
-                .parts[0]
-                .node.error(
-                    "A model can hold only one frailty, or one random effect of many levels.",
-                    "Keep one; cluster() or strata() may serve for the other.",
-                )
+            raise self.terms[found[1]].node.error(
+                "A model can hold only one frailty, or one random effect of many levels.",
+                "Keep one; cluster() or strata() may serve for the other.",
             )
         return found[0] if found else None
 
@@ -115,7 +122,7 @@ def require_finite(terms: Sequence[ModelTerm], built: Sequence[Columns], rows: R
     for term, columns in zip(terms, built, strict=True):
         if isinstance(columns.block, RowFactor) and not all_true(np.isfinite(columns.block.values)):
             bad = np.unique(rows.index[~np.isfinite(columns.block.values).all(axis=1)])
-            raise term.parts[0].node.error(
+            raise term.node.error(
                 f"{term.label} is infinite in {len(bad):,} of the rows (first: row "
                 f"{rows.evaluator.table.index[bad[0]]}).",
                 "The log of 0 is a usual cause. Shift the variable, or correct or drop those rows.",

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from survformula.formula.algebra import Formula, term_label, uses_contrasts
 from survformula.formula.nodes import Node
-from survformula.terms.base import Columns, Rows, Setup, Term, crossed
+from survformula.terms.base import Columns, Rows, Setup, Term
+from survformula.terms.products import crossed
 
 
 @dataclass(eq=False)
@@ -12,6 +13,11 @@ class ModelTerm:
     label: str
     parts: tuple[Term, ...]
     contrasts: tuple[bool, ...]
+
+    @property
+    def node(self) -> Node:
+        """Where an error about the whole term points."""
+        return self.parts[0].node
 
     @property
     def varies_in_time(self) -> bool:

@@ -19,7 +19,8 @@ from survformula.formula.parser import parse_expression
 from survformula.formula.request import Request
 from survformula.formula.response import Response, read_response
 from survformula.formula.sample import Sample, draw_sample
-from survformula.terms.base import TERMS, Data, Fitting, Rows, Setup, require_enough_events
+from survformula.terms.base import TERMS, Data, Fitting, Rows, Setup
+from survformula.terms.limits import require_enough_events
 
 
 def open_data(request: Request) -> Data:

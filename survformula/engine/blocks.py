@@ -69,6 +69,10 @@ class Block(ABC):
         """The columns less those of the same rows of another block of the same term."""
         return _Difference(self, other, by_row=True)
 
+    def take(self, rows: Ints) -> "Block":
+        """The block of some of the rows."""
+        return _Picked(self, rows)
+
 
 @dataclass(frozen=True, eq=False)
 class RowFactor(Block):
@@ -86,6 +90,9 @@ class RowFactor(Block):
     def less(self, other: Block) -> Self:
         assert isinstance(other, RowFactor)
         return replace(self, values=self.values - other.values)
+
+    def take(self, rows: Ints) -> Self:
+        return replace(self, values=self.values[rows])
 
 
 class Fixed(RowFactor):
@@ -184,6 +191,24 @@ class _Interaction(Pointwise):
 
     def breaks(self, times: Floats) -> Floats | None:
         return joint_breaks([self.slow, self.fast], times)
+
+
+@dataclass(frozen=True, eq=False)
+class _Picked(Pointwise):
+    """Some rows of a block."""
+
+    block: Block
+    rows: Ints
+
+    @property
+    def size(self) -> int:
+        return self.block.size
+
+    def pairs(self, rows: Ints, times: Floats) -> Floats:
+        return self.block.pairs(self.rows[rows], times)
+
+    def breaks(self, times: Floats) -> Floats | None:
+        return self.block.breaks(times)
 
 
 def interact(slow: Block, fast: Block) -> Block:

@@ -15,8 +15,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from survformula.arrays import Bools, Floats, Ints
+from survformula.engine.intervals import range_counts
 from survformula.engine.pair_tallies import (
-    Rows,
+    Spans,
     Tally,
     tally_crowd,
     tally_few,
@@ -78,10 +79,9 @@ def concordance(
 
 def concordance_over(risk: Floats, sets: RiskSets, event: Bools, cluster: Ints | None) -> Concordance:
     """The estimate and its error for unweighted rows, whose risk sets at the event times are at hand."""
-    rows = Rows(sets.first, sets.last - event, np.ones(len(risk)))
-    size = sets.size + 1
-    survivors = np.add.accumulate(np.bincount(rows.first, None, size) - np.bincount(rows.last, None, size))
-    pairs = _Pairs(rows, event.nonzero()[0], survivors[:-1].astype(float))
+    rows = Spans(sets.first, sets.last - event, np.ones(len(risk)))
+    survivors = range_counts(rows.first, rows.last, sets.size)
+    pairs = _Pairs(rows, event.nonzero()[0], survivors.astype(float))
     return _fixed_concordance(risk, pairs, cluster, with_se=True, with_counts=False)
 
 
@@ -146,7 +146,7 @@ def varying_concordance(
 class _Pairs:
     """Who outlives whom, and with what weight: everything that does not depend on the risks."""
 
-    def __init__(self, rows: Rows, events: Ints, survivors: Floats, strata: Ints | None = None) -> None:
+    def __init__(self, rows: Spans, events: Ints, survivors: Floats, strata: Ints | None = None) -> None:
         self.rows, self.events, self._survivors, self._strata = rows, events, survivors, strata
         self.slot, self.event_weight = rows.last[events], rows.weight[events]
 
@@ -231,7 +231,7 @@ class _PairsOnTimeline(_Pairs):
                 if strata is None
                 else self._slots_before[line.runs.starts][strata]
             )
-        rows = Rows(first, self._slots_before[1:][line.exit] - counted, weight)
+        rows = Spans(first, self._slots_before[1:][line.exit] - counted, weight)
         super().__init__(rows, counted.nonzero()[0], (at_risk - deaths)[is_slot], strata)
         if timewt != "n":
             self.event_weight *= _pair_scale(line, weight, at_risk, deaths, timewt)[is_slot][self.slot]

@@ -14,6 +14,7 @@ import numpy as np
 
 from survformula.arrays import Bools, Floats, Ints, all_true, any_true
 from survformula.caching import cached_property
+from survformula.engine.intervals import expand_ranges, range_counts
 from survformula.engine.likelihood import Derivatives, RowCurvature
 from survformula.engine.linalg import row_chunks
 from survformula.engine.partial import Jumps, PartialEvaluation, PartialLikelihood
@@ -52,14 +53,10 @@ class _Lists:
     """The risk sets at some nodes, as prefixes of lists. A list's first node is its longest."""
 
     def __init__(self, sweep: Sweep, rows: FollowUp, nodes: Ints, deaths: Ints, nested: bool) -> None:
-        self.width, self.times, strata = (
-            sweep.predictor.size,
-            sweep.sets.times[nodes],
-            sweep.sets.strata[nodes],
-        )
+        self.width = sweep.predictor.size
+        self.times, strata = sweep.sets.times[nodes], sweep.sets.strata[nodes]
         first, last = nodes.searchsorted(sweep.sets.first), nodes.searchsorted(sweep.sets.last)
-        moves = np.bincount(first, minlength=len(nodes) + 1) - np.bincount(last, minlength=len(nodes) + 1)
-        self.sizes = sizes = moves.cumsum()[:-1]
+        self.sizes = sizes = range_counts(first, last, len(nodes))
         self.orders, self.flipped = np.minimum(deaths, sizes - deaths), 2 * deaths > sizes
         opens = np.ones(len(nodes), dtype=bool)
         if nested:
@@ -74,9 +71,7 @@ class _Lists:
             self.rows = np.arange(rows.n)[::-1]
             self.begins = rows.n - rows.stratum_codes.searchsorted(strata[self.heads], side="right")
         else:
-            counts = last - first
-            members = np.arange(rows.n).repeat(counts)
-            sets = np.arange(len(members)) - (counts.cumsum() - counts - first)[members]
+            members, sets = expand_ranges(first, last)
             self.rows, self.begins = members[sets.argsort(kind="stable")], sizes.cumsum() - sizes
 
     def _refuse_if_costly(self, deaths: Ints) -> None:
@@ -105,9 +100,8 @@ class _Lists:
                 len(alike), len(places) * (self.depths[alike].max() + self.width), 1 << 16
             ):
                 chosen = alike[chunk]
-                heads, own = self.heads[chosen], counts[chosen]
-                lists = np.arange(len(chosen)).repeat(own)
-                nodes = np.arange(len(lists)) + (heads - own.cumsum() + own)[lists]
+                heads = self.heads[chosen]
+                lists, nodes = expand_ranges(heads, heads + counts[chosen])
                 by_order = self.orders[nodes].argsort(kind="stable")
                 nodes, lists = nodes[by_order], lists[by_order]
                 real = places < self.lengths[chosen]

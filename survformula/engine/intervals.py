@@ -19,7 +19,7 @@ ROUNDING = 1e-11  # Relative: far above the error of arithmetic, far below any c
 FEWER_CUTS = "Give fewer cut points in cut=."
 
 
-class Pieces(NamedTuple):
+class SplitRows(NamedTuple):
     """Rows split at cuts: an entry for each row and interval at risk, by row and then by time."""
 
     row: Ints
@@ -27,6 +27,9 @@ class Pieces(NamedTuple):
     start: Floats
     stop: Floats
     last: Bools  # The row ends here, so its event does too. Never true of a row that outlives the cuts.
+
+
+Pieces = SplitRows
 
 
 def choose_cuts(
@@ -111,7 +114,7 @@ def interval_ranges(start: Floats | None, stop: Floats, cuts: Floats) -> tuple[I
 
 def split_rows(
     start: Floats | None, stop: Floats, cuts: Floats, columns: int = 5, remedy: str = FEWER_CUTS
-) -> Pieces:
+) -> SplitRows:
     """Split each row at the cuts, dropping time outside them.
 
     ``columns`` is the width of the table that the caller will build from the pieces, and ``remedy``
@@ -130,7 +133,7 @@ def split_rows(
     ends[tails] = np.minimum(ends[tails], stop[present])
     is_last = np.zeros(len(row), dtype=bool)
     is_last[tails] = stop[present] <= cuts[-1]
-    return Pieces(row, interval, begins, ends, is_last)
+    return SplitRows(row, interval, begins, ends, is_last)
 
 
 def expand_ranges(first: Ints, last: Ints) -> tuple[Ints, Ints]:
@@ -139,6 +142,11 @@ def expand_ranges(first: Ints, last: Ints) -> tuple[Ints, Ints]:
     members = np.arange(counts.sum())
     members += (last - counts.cumsum()).repeat(counts)
     return np.arange(len(counts)).repeat(counts), members
+
+
+def range_counts(first: Ints, last: Ints, size: int) -> Ints:
+    """For each j below ``size``, how many ranges have ``first <= j < last``."""
+    return np.add.accumulate(np.bincount(first, None, size + 1) - np.bincount(last, None, size + 1))[:-1]
 
 
 def limit_table(rows: int, columns: int, remedy: str) -> None:

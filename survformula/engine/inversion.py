@@ -34,7 +34,7 @@ _TO_INTEGRAL = chebyshev.chebint(_TO_SERIES, lbnd=-1)
 _TO_TOTAL_AND_TAIL = np.vstack([_TO_INTEGRAL.sum(axis=0), _TO_SERIES[-2:]])
 
 
-def event_times(log_hazard: LogHazard, levels: Floats, entry: Floats, end: float, breaks: Floats) -> Floats:
+def hitting_times(log_hazard: LogHazard, levels: Floats, entry: Floats, end: float, breaks: Floats) -> Floats:
     """When each row's hazard, integrated from its entry, reaches its level; infinite if after ``end``.
 
     ``log_hazard(t, rows)`` gets times of shape (k, 1), or (k, all rows), and returns the values for

@@ -7,9 +7,9 @@ import numpy as np
 
 from survformula.arrays import Floats
 from survformula.caching import cached_property
+from survformula.engine.linalg import weighted
 from survformula.engine.predictor import Predictor
 from survformula.engine.risk_sets import FollowUp
-from survformula.engine.sweep import weighted
 
 
 @dataclass(eq=False, slots=True)

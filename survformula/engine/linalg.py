@@ -22,6 +22,11 @@ def row_chunks(n: int, width: int, cells: int = _CACHED_CELLS) -> Iterator[slice
     return (slice(low, min(low + step, n)) for low in range(0, n, step))
 
 
+def weighted(values: Floats, weights: Floats | None) -> Floats:
+    """Each row of `values` times its weight, if there are weights."""
+    return values if weights is None else (values.T * weights).T
+
+
 def weighted_gram(columns: Floats, weights: Floats) -> Floats:
     """X' diag(w) X, with no temporary the size of X."""
     n, width = columns.shape

@@ -14,10 +14,9 @@ from survformula.arrays import Floats, Ints, any_true
 from survformula.caching import cached_property
 from survformula.engine.distributions import Errors
 from survformula.engine.likelihood import Derivatives, Evaluation, Likelihood, RowCurvature
-from survformula.engine.linalg import cholesky, independent_columns, weighted_gram
+from survformula.engine.linalg import cholesky, independent_columns, weighted, weighted_gram
 from survformula.engine.predictor import Predictor
-from survformula.engine.range_sums import sum_by_group
-from survformula.engine.sweep import weighted
+from survformula.engine.scatter import sum_by_group
 
 EXACT, RIGHT, LEFT, INTERVAL = range(4)
 # A row's terms: its log-likelihood, and the derivatives as each z becomes (1 + stretch) z + shift.

@@ -17,7 +17,7 @@ from survformula.arrays import Floats, Ints
 from survformula.engine import path_kernel
 from survformula.engine.net_dense import DenseSolver
 from survformula.engine.net_problem import NetProblem
-from survformula.engine.path_kernel import Factor, Features
+from survformula.engine.path_kernel import ActiveSystem, Features
 
 _STEPS_AT_ONCE = 6
 _ALL_IN_THE_SET = 1000
@@ -86,7 +86,7 @@ class _Walker:
         # Beyond a few times the data's rank the dense solver is the faster; sooner under a ridge.
         self._room = room = min(int((2 + 3 * problem.alpha) * min(problem.base.shape)) + 100, len(self._coef))
         risks = problem.likelihood.workspace()
-        self._factor = Factor(np.empty((room, room)), np.empty(room, dtype=np.int64), *risks)
+        self._factor = ActiveSystem(np.empty((room, room)), np.empty(room, dtype=np.int64), *risks)
         self._size, self._debt = 0, np.inf
         self._dense: DenseSolver | None = None
         self.first_loglik, residuals = problem.likelihood.at(problem.log_hazard(self._coef))

@@ -15,7 +15,7 @@ from survformula.arrays import Bools, Floats, Ints
 from survformula.engine import path_kernel
 from survformula.engine.linalg import row_chunks
 from survformula.engine.path_kernel import Cases, Features
-from survformula.engine.risk_sets import FollowUp, at_event_times
+from survformula.engine.risk_sets import FollowUp, at_event_times, event_nodes
 from survformula.errors import DataError
 
 # A feature is constant when its variance is below this share of the sums whose difference it is.
@@ -30,7 +30,7 @@ class RowLikelihood:
         weight = np.ones(rows.n) if rows.weights is None else rows.weights
         self.total_weight = float(weight.sum())
         weight = weight / self.total_weight
-        nodes, opens = sets.last[rows.counted] - 1, np.zeros(sets.size + 1, dtype=bool)
+        nodes, opens = event_nodes(rows, sets), np.zeros(sets.size + 1, dtype=bool)
         opens[sets.stratum_bounds] = True
         deaths = np.bincount(nodes, weight[rows.counted], sets.size)
         ties = np.bincount(nodes) if efron else np.ones(sets.size, dtype=np.int64)

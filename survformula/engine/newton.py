@@ -17,7 +17,7 @@ _CREEPING_STEPS, _CREEPING_HALVINGS = 3, 10
 _RELATIVE_GAIN = 1e-9
 
 
-class Point(Protocol):
+class Iterate(Protocol):
     """An objective at one place: its value, and Newton's step with twice the gain that it promises."""
 
     @property
@@ -27,7 +27,7 @@ class Point(Protocol):
     def step(self) -> tuple[Floats, float]: ...
 
 
-P = TypeVar("P", bound=Point)
+P = TypeVar("P", bound=Iterate)
 
 
 @dataclass(eq=False)

@@ -14,10 +14,9 @@ from survformula.arrays import Bools, Floats, all_true
 from survformula.caching import cached_property
 from survformula.engine.coordinates import Coordinates
 from survformula.engine.likelihood import Derivatives, Evaluation, Likelihood
-from survformula.engine.linalg import invert, invert_free
+from survformula.engine.linalg import invert, invert_free, weighted
 from survformula.engine.penalties import Groups
-from survformula.engine.range_sums import sum_by_group
-from survformula.engine.sweep import weighted
+from survformula.engine.scatter import sum_by_group
 
 # Beyond this many rows x groups, each group's share of the risk sets is taken as constant in time.
 _EXACT_DIAGONAL_CELLS = 2_000_000

@@ -12,15 +12,15 @@ from survformula.engine.timeline import running_total
 _TIE_TOLERANCE = 1e-14
 
 
-class Rows(NamedTuple):
-    """Rows with the slots that they outlive. An event's own slot is its ``last``."""
+class Spans(NamedTuple):
+    """Rows, by the slots that they outlive. An event's own slot is its ``last``."""
 
     first: Ints
     last: Ints
     weight: Floats
 
-    def take(self, index: Ints | slice) -> "Rows":
-        return Rows(self.first[index], self.last[index], self.weight[index])
+    def take(self, index: Ints | slice) -> "Spans":
+        return Spans(self.first[index], self.last[index], self.weight[index])
 
 
 class Tally(NamedTuple):
@@ -35,7 +35,7 @@ def tie_tolerance(risk: Floats) -> float:
     return _TIE_TOLERANCE * max(risk.item(risk.argmax()), -risk.item(risk.argmin())) if len(risk) else 0.0
 
 
-def tally_tile(risk: Floats, rows: Rows, own: Floats, slot: Ints, event_weight: Floats) -> Tally:
+def tally_tile(risk: Floats, rows: Spans, own: Floats, slot: Ints, event_weight: Floats) -> Tally:
     """Compare every row with every event. ``risk``, or its rank, has a column an event or one for all."""
     if risk.dtype.kind == "i":
         lower, equal = risk < own, risk == own
@@ -67,7 +67,7 @@ def tally_tile(risk: Floats, rows: Rows, own: Floats, slot: Ints, event_weight: 
     return Tally(lower_weight, weight.dot(pairs).astype(float), outlived + pairs.dot(event_weight) / 2)
 
 
-def tally_few(risk: Floats, rows: Rows, events: Ints, event_weight: Floats) -> Tally:
+def tally_few(risk: Floats, rows: Spans, events: Ints, event_weight: Floats) -> Tally:
     """Fixed risks of fewer than 2**15 rows, as one tile of ranks, which compare faster than floats."""
     order, rank = risk.argsort(), np.zeros(len(risk), dtype=np.int16)
     ordered = risk[order]
@@ -88,7 +88,7 @@ def tally_crowd(risk: Floats, weight: Floats, own: Floats, event_weight: Floats)
     return Tally(lower, not_higher - lower, before[-1] - (before[not_above] + before[below]) / 2)
 
 
-def tally_ranks(risk: Floats, rows: Rows, events: Ints, event_weight: Floats, with_se: bool) -> Tally:
+def tally_ranks(risk: Floats, rows: Spans, events: Ints, event_weight: Floats, with_se: bool) -> Tally:
     """Tally in order of risk, so that the risks lower than any row's are a prefix."""
     n = len(risk)
     order = risk.argsort()

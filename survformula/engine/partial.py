@@ -15,10 +15,10 @@ import numpy as np
 from survformula.arrays import Floats, Ints
 from survformula.caching import cached_property
 from survformula.engine.likelihood import Derivatives, Evaluation, Events, Likelihood, RowCurvature
-from survformula.engine.linalg import weighted_gram
+from survformula.engine.linalg import weighted, weighted_gram
 from survformula.engine.risk_sets import FollowUp
 from survformula.engine.scatter import Scatter
-from survformula.engine.sweep import Integrals, Sweep, weighted
+from survformula.engine.sweep import Integrals, Sweep
 
 # Log-hazards are shifted to straddle 0, but never to exceed this, so that sums do not overflow.
 _HIGHEST_LOG_HAZARD = 600.0
@@ -101,7 +101,6 @@ class PartialEvaluation(Evaluation):
         if offset is not None:
             log_hazard += offset[predictor.order]
         self._shift = _recentre(log_hazard)
-        self._log_hazard, self._varying_coef = log_hazard, varying_coef
         self._hazard = likelihood.sweep.at(log_hazard, varying_coef)
         self._means = self._hazard.totals(self._weights)  # the first column becomes 1
         self._total = self._means[:, 0].copy()

@@ -52,7 +52,7 @@ class Features(NamedTuple):
     ridge: Floats
 
 
-class Factor(NamedTuple):
+class ActiveSystem(NamedTuple):
     """The Cholesky factor of the curvature over the `active` features, and the risks behind it."""
 
     upper: Floats
@@ -315,7 +315,7 @@ def _most_pulled(features: Features, zero_row: int, excess: Floats, least: float
 
 @subroutine
 def _extend(
-    cases: Cases, base: Floats, features: Features, lam: float, factor: Factor, begin: int, end: int
+    cases: Cases, base: Floats, features: Features, lam: float, factor: ActiveSystem, begin: int, end: int
 ) -> None:
     """Bring the active features from `begin` to `end` into the factor."""
     bent = np.empty((end - begin, base.shape[1]))
@@ -342,7 +342,7 @@ def descend(
     lambdas: Floats,
     coefs: Floats,
     out: Floats,
-    factor: Factor,
+    factor: ActiveSystem,
     size: int,
     debt: float,
 ) -> tuple[int, int, float]:

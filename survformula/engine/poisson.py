@@ -15,9 +15,9 @@ import numpy as np
 from survformula.arrays import Bools, Floats
 from survformula.caching import cached_property
 from survformula.engine.likelihood import Derivatives, Evaluation, Events, Likelihood, RowCurvature
-from survformula.engine.linalg import weighted_gram
+from survformula.engine.linalg import weighted, weighted_gram
 from survformula.engine.risk_sets import FollowUp
-from survformula.engine.sweep import Integrals, Sweep, weighted
+from survformula.engine.sweep import Integrals, Sweep
 
 
 class PoissonLikelihood(Likelihood):

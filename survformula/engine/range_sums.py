@@ -15,16 +15,12 @@ from survformula.arrays import Bools, Floats, Ints
 from survformula.caching import cached_property
 from survformula.engine.risk_sets import RiskSets
 from survformula.engine.scatter import Scatter
+from survformula.engine.scatter import sum_by_group as sum_by_group
 
 # Subtraction is trusted while a risk set keeps this share of all that was added to reach it.
 _LEAST_SHARE_KEPT = 1e-6
 _ROWS_WORTH_A_LOOP = 40
 _RUN_LENGTH = 2048
-
-
-def sum_by_group(codes: Ints, columns: Floats, count: int | None = None) -> Floats:
-    """The sum of each group's rows, for groups numbered from 0."""
-    return Scatter(codes, None, (count or int(codes.max()) + 1, len(codes))).add_entries(columns)
 
 
 def _running(values: Floats, bounds: list[int], out: Floats | None = None) -> None:

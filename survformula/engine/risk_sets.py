@@ -92,7 +92,7 @@ class RiskSets:
 
 
 def at_event_times(rows: FollowUp) -> RiskSets:
-    """The risk sets of a partial likelihood, for sorted rows. An event's node is `last - 1`."""
+    """The risk sets of a partial likelihood, for sorted rows."""
     strata = rows.stratum_codes
     fresh = np.empty(rows.n, dtype=bool)
     fresh[:1], fresh[1:] = True, rows.stop[1:] != rows.stop[:-1]
@@ -110,6 +110,11 @@ def at_event_times(rows: FollowUp) -> RiskSets:
         entry = distinct.searchsorted(rows.start, side="right")
         first = (node_strata * span + rank).searchsorted(strata * span + entry)
     return RiskSets(times, node_strata, first, last)
+
+
+def event_nodes(rows: FollowUp, sets: RiskSets) -> Ints:
+    """The node of each counted event, among the risk sets `at_event_times`."""
+    return sets.last[rows.counted] - 1
 
 
 @dataclass(eq=False)
@@ -149,6 +154,14 @@ class Pieces:
     def containing(self, times: Floats) -> Ints:
         """The piece (a, b] of each time; the first or last for a time outside them all."""
         return np.clip(self.cuts.searchsorted(times) - 1, 0, self.count - 1)
+
+    def start_of(self, times: Floats) -> Floats:
+        """Where each time's piece begins."""
+        return self.cuts[self.containing(times)]
+
+    def end_of(self, times: Floats) -> Floats:
+        """Where each time's piece ends."""
+        return self.cuts[self.containing(times) + 1]
 
     def part(self, pieces: Ints, low: Floats, high: Floats) -> Floats:
         """The weights that integrate from `low` to `high` inside each of the pieces."""

@@ -66,3 +66,8 @@ class Scatter:
     def hand_out(self, columns: Floats) -> Floats:
         """For each row, the sum of its slots' `columns`."""
         return self._transposed.add_entries(columns)
+
+
+def sum_by_group(codes: Ints, columns: Floats, count: int | None = None) -> Floats:
+    """The sum of each group's rows, for groups numbered from 0."""
+    return Scatter(codes, None, (count or int(codes.max()) + 1, len(codes))).add_entries(columns)

@@ -14,7 +14,7 @@ from survformula.engine.linalg import chi_square, independent_columns, invert_fr
 from survformula.engine.newton import Maximum, maximise
 from survformula.engine.objective import GroupedPoint, Objective, Point
 from survformula.engine.penalties import Groups, Penalty, diagonalise
-from survformula.engine.range_sums import sum_by_group
+from survformula.engine.scatter import sum_by_group
 from survformula.engine.smoothing import Smoothing
 from survformula.engine.starts import best_product, start_near
 from survformula.errors import DataError

@@ -13,10 +13,11 @@ from survformula.arrays import Floats, Ints
 from survformula.caching import cached_property
 from survformula.engine.blocks import Block, Fixed
 from survformula.engine.likelihood import Derivatives, Evaluation, Likelihood, RowCurvature
+from survformula.engine.linalg import weighted
 from survformula.engine.poisson import PoissonLikelihood
 from survformula.engine.predictor import Predictor
 from survformula.engine.risk_sets import FollowUp, Pieces, RiskSets, over_pieces
-from survformula.engine.sweep import Sweep, weighted
+from survformula.engine.sweep import Sweep
 
 
 @dataclass(eq=False)

@@ -18,7 +18,7 @@ from survformula.errors import DataError
 COARSER_TIMES = "Round the times, so that there are fewer distinct ones, or fit cause-specific models."
 
 
-class FollowUp(NamedTuple):
+class CompetingRows(NamedTuple):
     """Rows ``(start, stop]`` and how each begins and ends; a row between two others has no flag set."""
 
     start: Floats
@@ -27,6 +27,9 @@ class FollowUp(NamedTuple):
     censored: Bools
     of_interest: Bools
     competing: Bools
+
+
+FollowUp = CompetingRows
 
 
 class Extended(NamedTuple):
@@ -52,7 +55,7 @@ class _Plan(NamedTuple):
     segment_log_observed: Floats
 
 
-def extend_rows(follow_up: FollowUp, strata: Ints, columns: int) -> Extended:
+def extend_rows(follow_up: CompetingRows, strata: Ints, columns: int) -> Extended:
     """Extend the rows that end in a competing event, stratum after stratum.
 
     ``columns`` is the width of the table that the caller will build.
@@ -61,7 +64,7 @@ def extend_rows(follow_up: FollowUp, strata: Ints, columns: int) -> Extended:
     delayed = bool(follow_up.start[follow_up.enters].max() > follow_up.stop.min())
     plans, segments = [], 0
     for rows in np.split(order, np.flatnonzero(np.diff(strata[order])) + 1):
-        plans.append(_plan(FollowUp(*(part[rows] for part in follow_up)), rows, segments, delayed))
+        plans.append(_plan(CompetingRows(*(part[rows] for part in follow_up)), rows, segments, delayed))
         segments += len(plans[-1].segment_start)
     plan = _Plan(*map(np.concatenate, zip(*plans, strict=True)))
     counts = plan.last - plan.first + 1
@@ -80,7 +83,7 @@ def extend_rows(follow_up: FollowUp, strata: Ints, columns: int) -> Extended:
     return Extended(np.repeat(plan.rows, counts), repeat, start, stop, weight)
 
 
-def _plan(data: FollowUp, rows: Ints, segments_before: int, delayed: bool) -> _Plan:
+def _plan(data: CompetingRows, rows: Ints, segments_before: int, delayed: bool) -> _Plan:
     breaks, log_observed, restarts = _chance_of_being_observed(data, delayed)
     ends = np.append(breaks, data.stop.max())
     own = np.searchsorted(breaks, data.stop, side="left")
@@ -104,7 +107,7 @@ def _plan(data: FollowUp, rows: Ints, segments_before: int, delayed: bool) -> _P
     )
 
 
-def _chance_of_being_observed(data: FollowUp, delayed: bool) -> tuple[Floats, Floats, Ints]:
+def _chance_of_being_observed(data: CompetingRows, delayed: bool) -> tuple[Floats, Floats, Ints]:
     """The times at which G H changes; its log on each segment; how often the risk set has emptied.
 
     H counts only if entry is ``delayed``, that is, if someone enters after another has left.

@@ -14,7 +14,7 @@ import numpy as np
 
 from survformula.arrays import Floats, Ints
 from survformula.caching import cached_property
-from survformula.engine.linalg import row_chunks, weighted_gram
+from survformula.engine.linalg import row_chunks, weighted, weighted_gram
 from survformula.engine.predictor import Predictor
 from survformula.engine.range_sums import RangeSums
 from survformula.engine.risk_sets import RiskSets
@@ -23,11 +23,6 @@ from survformula.engine.tiles import Tile, Tiling
 _KEPT_CELLS = 1 << 24
 _FEW_NODES = 300
 _NO_SQUARE = np.empty((0, 0))
-
-
-def weighted(values: Floats, weights: Floats | None) -> Floats:
-    """Each row of `values` times its weight, if there are weights."""
-    return values if weights is None else (values.T * weights).T
 
 
 @dataclass(eq=False)

@@ -16,7 +16,8 @@ from survformula.formula.algebra import parse_formula
 from survformula.formula.evaluator import Evaluator
 from survformula.formula.parser import parse_expression
 from survformula.formula.table import Table
-from survformula.terms.base import MAX_CELLS, TERMS, Columns, Data, Fitting, Rows, Setup
+from survformula.terms.base import TERMS, Columns, Data, Fitting, Rows, Setup
+from survformula.terms.limits import MAX_CELLS
 
 MAX_BASELINE_COLUMNS = 2000
 
@@ -66,8 +67,8 @@ class BaselineFormula:
         if len(baseline.names) > MAX_BASELINE_COLUMNS:
             raise DataError(
                 f"The baseline would have {len(baseline.names):,} coefficients in all its strata; "
-                "the limit is "
-                f'{MAX_BASELINE_COLUMNS:,}. Use fewer strata, or coxph(), or pem() with baseline="interval".'
+                f"the limit is {MAX_BASELINE_COLUMNS:,}. "
+                'Use fewer strata, or coxph(), or pem() with baseline="interval".'
             )
         return baseline
 
@@ -124,9 +125,7 @@ class BaselineFormula:
             assert isinstance(block, Fixed)
             if not np.isfinite(block.values).all():
                 at = distinct[np.isfinite(block.values).all(axis=1).argmin()]
-                raise term.parts[0].node.error(
-                    f"The baseline is not finite at tend = {at:g}.", kind=DataError
-                )
+                raise term.node.error(f"The baseline is not finite at tend = {at:g}.", kind=DataError)
             parts.append(block.values)
         columns = np.concatenate(parts, axis=1)[where]
         return row_product(np.eye(len(self.strata))[strata], columns) if self.strata else columns

@@ -8,7 +8,7 @@ import numpy as np
 
 from survformula.arrays import Floats, Ints
 from survformula.engine.blocks import Block, joint_breaks
-from survformula.engine.intervals import distinct
+from survformula.engine.intervals import ROUNDING, distinct
 from survformula.engine.partial import Jumps
 from survformula.engine.risk_sets import Pieces
 from survformula.errors import ArgumentError, DataError
@@ -74,7 +74,7 @@ def _require_in_range(log_hazards: Floats) -> None:
 
 
 def _require_within(pieces: Pieces, times: Floats) -> None:
-    if len(times) and times.max() > pieces.cuts[-1] * (1 + 1e-11):
+    if len(times) and times.max() > pieces.cuts[-1] * (1 + ROUNDING):
         raise ArgumentError(
             f"The model ends at its last cut point, {pieces.cuts[-1]:g}, and has no hazard at time "
             f"{times.max():g}. Ask for earlier times, or extend cut=."
@@ -169,7 +169,7 @@ class CurveBaseline(Baseline):
         if self.pieces.points > 1:
             return times
         _require_within(self.pieces, times)
-        return self.pieces.cuts[self.pieces.containing(times) + 1]
+        return self.pieces.end_of(times)
 
     def rates(self, strata: Ints, times: Floats) -> Rates:
         columns = self.columns(strata, self._read_at(times))

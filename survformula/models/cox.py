@@ -7,7 +7,7 @@ from survformula.design.reading import open_data, read_design, survival_response
 from survformula.engine.exact import ExactLikelihood
 from survformula.engine.likelihood import Evaluation
 from survformula.engine.partial import PartialEvaluation, PartialLikelihood
-from survformula.engine.risk_sets import at_event_times
+from survformula.engine.risk_sets import at_event_times, event_nodes
 from survformula.engine.solve import Estimate
 from survformula.engine.sweep import Sweep
 from survformula.errors import ArgumentError, choose
@@ -44,7 +44,7 @@ class CoxModel(Model):
     def likelihood(self) -> PartialLikelihood:
         rows, order = self.design.episodes.follow_up.sorted()
         sets = at_event_times(rows)
-        sweep, nodes = Sweep(self.predictor(order), sets), sets.last[rows.counted] - 1
+        sweep, nodes = Sweep(self.predictor(order), sets), event_nodes(rows, sets)
         if self.is_exact:
             return ExactLikelihood(sweep, rows, nodes)
         return PartialLikelihood(sweep, rows, nodes, efron=self.ties == "efron")

@@ -97,7 +97,7 @@ def _require_plain(design: Design) -> None:
     if not design.names:
         raise ArgumentError("The formula has no column to penalise. Add terms, or use coxph().")
     for term, columns in zip(design.terms, design.columns, strict=True):
-        node = term.parts[0].node
+        node = term.node
         if columns.penalties or columns.groups:
             raise node.error(
                 f"{term.label} has a penalty of its own, which the elastic net cannot add to its own.",

@@ -15,10 +15,10 @@ from survformula.design.design import Design
 from survformula.design.model_terms import parts_of
 from survformula.engine.blocks import Fixed
 from survformula.engine.likelihood import Evaluation, Likelihood
-from survformula.engine.range_sums import sum_by_group
+from survformula.engine.linalg import weighted
+from survformula.engine.scatter import sum_by_group
 from survformula.engine.smoothing import term_df
 from survformula.engine.solve import Estimate, solve
-from survformula.engine.sweep import weighted
 from survformula.errors import warn
 from survformula.formula.labels import listing
 from survformula.formula.request import Request
@@ -63,11 +63,7 @@ class Fitted:
     @property
     def episode_offsets(self) -> Floats:
         """Each episode's offset, plus its group's effect."""
-        design, effects = self.design, self.estimate.groups
-        offsets = np.zeros(design.episodes.follow_up.n) if design.offset is None else design.offset
-        if design.groups is None or effects is None:
-            return offsets
-        return offsets + effects.effects[design.groups.codes]
+        return self.design.offsets_with(self.estimate.groups)
 
     def run_of(self, term: int) -> slice:
         """Where one term's coefficients lie among all."""
@@ -212,16 +208,14 @@ class Fitted:
         if estimate.aliased.any():
             found.append(
                 f"Aliased, and so NaN: {listing(names[estimate.aliased].tolist(), 20)}. "
-                "Each is constant, or a "
-                "combination of the strata and earlier columns. Drop it, or a term that it depends on."
+                "Each is constant, or a combination of the strata and earlier columns. "
+                "Drop it, or a term that it depends on."
             )
         if estimate.infinite.any():
             found.append(
                 f"May be infinite: {listing(names[self.infinite].tolist(), 20)}. "
-                "The likelihood keeps rising "
-                "along it, as when a group has no events. Its Wald test and interval mean nothing; "
-                "merge levels, "
-                "or use drop1() or ridge()."
+                "The likelihood keeps rising along it, as when a group has no events. "
+                "Its Wald test and interval mean nothing; merge levels, or use drop1() or ridge()."
             )
         if not estimate.converged:
             doubtful = names[estimate.infinite if estimate.infinite.any() else ~estimate.aliased]
@@ -256,16 +250,15 @@ def estimate(model: Model, recipe: Recipe, near: Floats | None = None, tolerance
 
 def choose_candidates(model: Model, recipe: Recipe) -> Fitted:
     """Give each term that offers candidates its best by AIC, in turn, until none changes."""
-    options = [found for part in parts_of(model.design.terms) if (found := part.candidates())]
+    options = {part: found for part in parts_of(model.design.terms) if (found := part.candidates())}
     if not options:
         return estimate(model, recipe)
-    offering = [part for part in parts_of(model.design.terms) if part.candidates()]
     fits: dict[tuple[int, ...], Fitted] = {}
 
     def fit_of(choice: tuple[int, ...]) -> Fitted:
         if choice not in fits:
             design = model.design
-            for part, candidates, number in zip(offering, options, choice, strict=True):
+            for (part, candidates), number in zip(options.items(), choice, strict=True):
                 design = design.substituting(part, candidates[number])
             fits[choice] = estimate(model.with_design(design), recipe)
         return fits[choice]
@@ -274,7 +267,7 @@ def choose_candidates(model: Model, recipe: Recipe) -> Fitted:
     before = None
     while best != before:
         before = best
-        for j, candidates in enumerate(options):
+        for j, candidates in enumerate(options.values()):
             tried = ((*best[:j], number, *best[j + 1 :]) for number in range(len(candidates)))
             best = min(tried, key=lambda choice: fit_of(choice).aic)
     return fit_of(best)

@@ -78,10 +78,7 @@ class GeneralizedCox(CurveModel):
 
     def _integrand(self, estimate: Estimate) -> Integrand:
         design, coef, rows = self.design, estimate.coef[self.columns], self.design.episodes.follow_up
-        strata, offset = np.arange(max(len(self.curve.strata), 1)), design.offset
-        offsets = np.zeros(rows.n) if offset is None else offset
-        if estimate.groups is not None and design.groups is not None:
-            offsets = offsets + estimate.groups.effects[design.groups.codes]
+        strata, offsets = np.arange(max(len(self.curve.strata), 1)), design.offsets_with(estimate.groups)
 
         def baseline(times: Floats) -> Floats:
             columns = self.curve(strata.repeat(len(times)), np.tile(times, len(strata)))

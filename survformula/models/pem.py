@@ -9,12 +9,13 @@ from survformula.arrays import Floats
 from survformula.caching import cached_property
 from survformula.design.design import Design
 from survformula.design.reading import open_data, read_design, survival_response
-from survformula.engine.intervals import choose_cuts, interval_ranges
+from survformula.engine.intervals import choose_cuts, interval_ranges, range_counts
 from survformula.engine.likelihood import Evaluation
+from survformula.engine.linalg import weighted
 from survformula.engine.partial import PartialEvaluation, PartialLikelihood
 from survformula.engine.risk_sets import FollowUp, Pieces, over_pieces
 from survformula.engine.solve import Estimate
-from survformula.engine.sweep import Sweep, weighted
+from survformula.engine.sweep import Sweep
 from survformula.errors import ArgumentError, DataError
 from survformula.formula.context import with_carets
 from survformula.formula.request import Request
@@ -45,12 +46,12 @@ class OnIntervals:
         return [f"  {self.pieces.count} intervals, from {self.pieces.cuts[0]:g} to {self.last_time:g}"]
 
     def read_at(self, times: Floats) -> Floats:
-        return self.pieces.cuts[self.pieces.containing(times) + 1]
+        return self.pieces.end_of(times)
 
     def constant(self, rows: FollowUp) -> float:
         """The offset's part of the Poisson log-likelihood: each event's log time in its last interval."""
         events = rows.take(rows.counted.nonzero()[0])
-        begin = self.pieces.cuts[self.pieces.containing(events.stop)]
+        begin = self.pieces.start_of(events.stop)
         begin = begin if events.start is None else np.maximum(begin, events.start)
         return float(weighted(np.log(events.stop - begin), events.weights).sum())
 
@@ -70,11 +71,8 @@ class StepPem(OnIntervals, Model):
     @cached_property
     def profiled_df(self) -> int:
         rows = self.design.episodes.follow_up
-        return len(
-            np.unique(
-                (rows.stratum_codes * self.pieces.count + self.pieces.containing(rows.stop))[rows.counted]
-            )
-        )
+        cells = rows.stratum_codes * self.pieces.count + self.pieces.containing(rows.stop)
+        return len(np.unique(cells[rows.counted]))
 
     def likelihood(self) -> PartialLikelihood:
         rows, order = self.design.episodes.follow_up.sorted()
@@ -93,8 +91,7 @@ class StepPem(OnIntervals, Model):
 def _learn_baseline(text: str, design: Design, cuts: Floats) -> BaselineFormula:
     """Knots and centring count the split rows, as glm() or gam() on them would."""
     rows = design.episodes.follow_up
-    first, last = interval_ranges(rows.start, rows.stop, cuts)
-    counts = (np.bincount(first, minlength=len(cuts)) - np.bincount(last, minlength=len(cuts))).cumsum()[:-1]
+    counts = range_counts(*interval_ranges(rows.start, rows.stop, cuts), len(cuts) - 1)
     ends, counts = cuts[1:][counts > 0], counts[counts > 0]
     if counts.sum() <= _MOST_KNOT_ROWS:
         sample = ends.repeat(counts)

@@ -13,9 +13,9 @@ from survformula.design.reading import open_data, read_design, survival_response
 from survformula.engine.blocks import Block
 from survformula.engine.distributions import Errors, Extreme, Gaussian, Logistic, Student
 from survformula.engine.likelihood import Evaluation
+from survformula.engine.linalg import weighted
 from survformula.engine.location_scale import EXACT, LEFT, RIGHT, LocationScaleLikelihood, Observed
 from survformula.engine.solve import Estimate
-from survformula.engine.sweep import weighted
 from survformula.errors import ArgumentError, DataError, choose
 from survformula.formula.request import Request
 from survformula.models.baselines import Baseline
@@ -214,13 +214,9 @@ def _check_terms(model: SurvregModel) -> None:
         and design.groups is not None
         and design.groups.distribution == "gamma"
     ):
-        raise (
-            design.terms[design.grouped_term]
-            .parts[0]
-            .node.error(
-                "A gamma frailty multiplies a hazard, but the terms of survreg() rescale time.",
-                'Use distribution = "gaussian" for a random intercept, or cluster().',
-            )
+        raise design.terms[design.grouped_term].node.error(
+            "A gamma frailty multiplies a hazard, but the terms of survreg() rescale time.",
+            'Use distribution = "gaussian" for a random intercept, or cluster().',
         )
 
 

@@ -16,9 +16,9 @@ from survformula.arrays import Floats, Ints
 from survformula.design.design import Design
 from survformula.design.reading import open_data, read_design, survival_response
 from survformula.engine.blocks import column_slices
+from survformula.engine.linalg import weighted
 from survformula.engine.paths import states_at_risk
-from survformula.engine.range_sums import sum_by_group
-from survformula.engine.sweep import weighted
+from survformula.engine.scatter import sum_by_group
 from survformula.errors import ArgumentError, DataError, SurvFormulaError
 from survformula.formula.request import Request
 from survformula.formula.response import Response

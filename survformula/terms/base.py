@@ -4,18 +4,17 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from survformula.arrays import Bools, Floats, Ints
-from survformula.engine.blocks import Block, Fixed, interact
+from survformula.engine.blocks import Block, Fixed
 from survformula.engine.coordinates import RankOne
 from survformula.engine.penalties import Groups, Penalty
 from survformula.engine.risk_sets import FollowUp
-from survformula.errors import DataError
 from survformula.formula.evaluator import Evaluator
 from survformula.formula.functions.registry import FUNCTIONS
 from survformula.formula.nodes import Call, Node
@@ -23,15 +22,6 @@ from survformula.formula.response import Response
 from survformula.formula.table import Table
 from survformula.formula.values import missing_rows
 from survformula.terms import interface
-
-MAX_COLUMNS = 5000
-MAX_CELLS = 10**9
-# Past this many unpenalised columns, a fit must have so many events for each.
-MOST_UNCHECKED_COLUMNS = 1000
-EVENTS_PER_COLUMN = 5
-_FEWER_COLUMNS = (
-    "If it is an identifier, use strata(), cluster() or frailty() for it; else merge levels or lower df."
-)
 
 TERMS: dict[str, type[Term]] = {}
 CUSTOM = "<custom>"  # the entry that handles users' own terms
@@ -270,58 +260,3 @@ class Term(ABC):
 
 def numbered(stem: str, count: int, first: int = 1) -> tuple[str, ...]:
     return tuple(f"{stem}{number}" for number in range(first, first + count))
-
-
-def limit_columns(node: Node, rows: int, columns: int, wide: bool = False) -> None:
-    """Refuse a design too wide or too large, before it is built."""
-    if columns > MAX_COLUMNS and not wide:
-        limit = f"; the limit is {MAX_COLUMNS:,} columns"
-    elif rows * columns > MAX_CELLS:
-        limit = f" of {rows:,} rows; the limit is {MAX_CELLS:,} cells"
-    else:
-        return
-    raise node.error(
-        f"{node.label} brings the design to {columns:,} columns{limit}.", _FEWER_COLUMNS, DataError
-    )
-
-
-def require_enough_events(nodes: Sequence[Node], built: Sequence[Columns], status: Floats) -> None:
-    """Refuse a wide design that would take minutes to show that its coefficients are infinite."""
-    sizes = [0 if columns.penalties else columns.block.size for columns in built]
-    if sum(sizes) <= MOST_UNCHECKED_COLUMNS:
-        return
-    if (events := np.count_nonzero(status)) < EVENTS_PER_COLUMN * sum(sizes):
-        node = nodes[sizes.index(max(sizes))]
-        raise node.error(
-            f"{node.label} brings the design to {sum(sizes):,} columns for {events:,} events; past "
-            f"{MOST_UNCHECKED_COLUMNS:,} columns, the limit is one for every {EVENTS_PER_COLUMN} events.",
-            f"{_FEWER_COLUMNS} To shrink the coefficients, use ridge() or coxnet().",
-            DataError,
-        )
-
-
-def _spread(penalty: Penalty, size: int, slow: int, fast: int) -> Penalty:
-    """A penalty on `size` columns, for each of `slow` x `fast` columns that they are crossed with."""
-    whole = np.zeros((size, size))
-    whole[penalty.columns, penalty.columns] = penalty.matrix
-    target = penalty.target * slow * fast if penalty.rule == "df" else penalty.target
-    return replace(
-        penalty, matrix=np.kron(np.kron(np.eye(slow), whole), np.eye(fast)), first=0, target=target
-    )
-
-
-def crossed(node: Node, slow: Columns, fast: Columns, rows: int, name: str = "{0}:{1}") -> Columns:
-    """The interaction of two sets of columns. `name` joins a slow and a fast name."""
-    if slow.groups or fast.groups or slow.rank_one or fast.rank_one:
-        what = (
-            "a frailty or random effect of many levels" if slow.groups or fast.groups else "a rank-one term"
-        )
-        raise node.error(
-            f"The columns of {what} cannot be multiplied by others.", "Give it a term of its own."
-        )
-    sizes = slow.block.size, fast.block.size
-    limit_columns(node, rows if isinstance(fast.block, Fixed) else 1, sizes[0] * sizes[1])
-    penalties = [_spread(penalty, sizes[0], 1, sizes[1]) for penalty in slow.penalties]
-    penalties += [_spread(penalty, sizes[1], sizes[0], 1) for penalty in fast.penalties]
-    names = tuple(name.format(left, right) for left in slow.names for right in fast.names)
-    return Columns(interact(slow.block, fast.block), names, tuple(penalties))

@@ -13,34 +13,15 @@ from survformula.bases.logratios import (
     part_position,
     partition_signs,
 )
-from survformula.bases.zeros import METHODS, Replacement, check_parts, learn_replacement
+from survformula.bases.zeros import METHODS, check_parts
 from survformula.engine.blocks import Fixed
 from survformula.errors import ArgumentError
 from survformula.formula.arguments import Arguments, match_arguments
 from survformula.formula.context import with_carets
 from survformula.formula.evaluator import Evaluator
-from survformula.formula.nodes import Call, Name, Node
+from survformula.formula.nodes import Name, Node
 from survformula.terms.base import Columns, Data, Hypothesis, Profile, Rows, Setup, Term
-
-
-def _callers_object(node: Node, evaluator: Evaluator) -> Any:
-    """The caller's variable of this name with any labels that it has, or None."""
-    if isinstance(node, Name) and node.name not in evaluator.table and node.name in evaluator.scope:
-        return evaluator.scope[node.name]
-    return None
-
-
-def _limits(node: Node, evaluator: Evaluator) -> Any:
-    """Detection limits in order, or by name from ``c(MVPA = 0.1)``, a dict or a Series."""
-    if hasattr(given := _callers_object(node, evaluator), "keys"):
-        return given
-    names = [name for name, _ in node.args] if isinstance(node, Call) and node.function == "c" else []
-    if not any(names):
-        return evaluator.numbers(node)
-    assert isinstance(node, Call)
-    if not all(names) or len(set(names)) < len(names):
-        raise node.error("dl= must name each of its parts once, or none.", "Write it as c(a = 1, b = 5).")
-    return {name: evaluator.number(value) for name, value in node.args}
+from survformula.terms.parts import callers_object, read_replacement, require_distinct
 
 
 class Composition(Term, name=("ilr", "alr")):
@@ -65,21 +46,13 @@ class Composition(Term, name=("ilr", "alr")):
         matrix = evaluator.matrix(self.inputs)
         unquoted = {part.label: part.name for part in self.inputs if isinstance(part, Name)}
         self.parts = tuple(unquoted.get(name, name) for name in matrix.names)
-        if len(set(self.parts)) < len(self.parts):
-            repeated = next(part for part in self.parts if self.parts.count(part) > 1)
-            raise node.error(f"The part {repeated} is given twice.", "Give each part once.")
-        self._replacement = self._learn_zeros(args, evaluator, matrix.values)
+        require_distinct(node, self.parts)
+        method = evaluator.choice(args["zeros"], METHODS) if "zeros" in args else None
+        self._replacement = read_replacement(
+            node, method, args.get("dl"), evaluator, matrix.values, self.parts
+        )
         self._numbers = self._kept(args.get("keep"), evaluator)
         self.contrasts = self._contrasts(args, evaluator, matrix.values)[self._numbers - 1]
-
-    def _learn_zeros(self, args: Arguments, evaluator: Evaluator, parts: Floats) -> Replacement | None:
-        if "zeros" not in args:
-            if "dl" in args:
-                raise args["dl"].error("dl= is only used to replace zeros.", 'Add zeros="lrem", or drop dl=.')
-            return None
-        method = evaluator.choice(args["zeros"], METHODS)
-        limits = _limits(args["dl"], evaluator) if "dl" in args else None
-        return with_carets(self.node, learn_replacement, parts, method, limits, self.parts)
 
     def _kept(self, keep: Node | None, evaluator: Evaluator) -> Ints:
         """The numbers of the coordinates that get a column."""
@@ -105,7 +78,7 @@ class Composition(Term, name=("ilr", "alr")):
             position = with_carets(self.node, part_position, "ref", ref, self.parts)
             return with_carets(self.node, alr_matrix, len(self.parts), position)
         sbp, given, logs = args.get("sbp"), None, None
-        if sbp is not None and (given := _callers_object(sbp, evaluator)) is None:
+        if sbp is not None and (given := callers_object(sbp, evaluator)) is None:
             given = evaluator.constant(sbp)
         if isinstance(given, str) and given == "ward":
             with np.errstate(all="ignore"):

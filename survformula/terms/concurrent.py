@@ -34,7 +34,7 @@ class _Carried(Pointwise):
     def pairs(self, rows: Ints, times: Floats) -> Floats:
         if self.cuts is not None:
             # A new record inside an interval waits for the next, so that it never acts before its time.
-            start = self.cuts[Pieces(self.cuts).containing(times)]
+            start = Pieces(self.cuts).start_of(times)
             times = np.minimum(times, start + 4 * ROUNDING * np.maximum(np.abs(start), self.cuts[-1]))
         return self.values[self.records.latest(self.subjects[rows], times, self.lag)]
 

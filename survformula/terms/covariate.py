@@ -13,7 +13,8 @@ from survformula.formula.context import with_carets
 from survformula.formula.contrasts import code_factor
 from survformula.formula.nodes import Node
 from survformula.formula.values import Factor, Matrix, Text, number_label
-from survformula.terms.base import Columns, Data, Fitting, Profile, Rows, Setup, Term, limit_columns
+from survformula.terms.base import Columns, Data, Fitting, Profile, Rows, Setup, Term
+from survformula.terms.limits import limit_columns
 from survformula.terms.profiles import row_values
 
 

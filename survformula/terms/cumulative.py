@@ -9,7 +9,7 @@ import pandas as pd
 
 from survformula.arrays import Bools, Floats
 from survformula.engine.blocks import Block, Fixed, Product
-from survformula.engine.intervals import interval_ranges
+from survformula.engine.intervals import interval_ranges, range_counts
 from survformula.engine.linalg import row_product
 from survformula.engine.penalties import Penalty
 from survformula.errors import ArgumentError, DataError
@@ -29,9 +29,7 @@ def _reading_times(fitting: Fitting) -> tuple[Floats, Floats]:
     rows, cuts = fitting.follow_up, fitting.cuts
     assert rows is not None
     if cuts is not None:
-        first, last = interval_ranges(rows.start, rows.stop, cuts)
-        at_risk = np.bincount(first, minlength=len(cuts)) - np.bincount(last, minlength=len(cuts))
-        used = np.flatnonzero(at_risk.cumsum() > 0)
+        used = np.flatnonzero(range_counts(*interval_ranges(rows.start, rows.stop, cuts), len(cuts) - 1))
         return cuts[used], np.append(cuts[used[:1]], cuts[used + 1])
     times = np.unique(rows.stop[rows.event] if rows.event.any() else rows.stop)
     times = times[np.linspace(0, len(times) - 1, min(len(times), MOST_DISTINCT + 1)).astype(np.intp)]

@@ -16,17 +16,8 @@ from survformula.formula.evaluator import Evaluator
 from survformula.formula.nodes import Function, Name, Node
 from survformula.formula.values import Coded, Logical, Matrix
 from survformula.terms import interface
-from survformula.terms.base import (
-    CUSTOM,
-    Columns,
-    Fitting,
-    Hypothesis,
-    Rows,
-    Setup,
-    Term,
-    limit_columns,
-    numbered,
-)
+from survformula.terms.base import CUSTOM, Columns, Fitting, Hypothesis, Rows, Setup, Term, numbered
+from survformula.terms.limits import limit_columns
 
 Parameter = inspect.Parameter
 

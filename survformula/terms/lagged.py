@@ -9,6 +9,7 @@ import numpy as np
 from survformula.arrays import Floats, Ints
 from survformula.engine.blocks import Block, Pointwise, TimeBasis
 from survformula.engine.linalg import row_chunks, row_product
+from survformula.engine.risk_sets import Pieces
 from survformula.formula.exposure_window import LagWindow
 
 
@@ -42,9 +43,7 @@ class Kernel:
         return int(np.prod([basis.size for basis in self.bases.values()]))
 
     def clock(self, times: Floats) -> Floats:
-        if self.cuts is None:
-            return times
-        return self.cuts[np.clip(self.cuts.searchsorted(times) - 1, 0, len(self.cuts) - 2)]
+        return times if self.cuts is None else Pieces(self.cuts).start_of(times)
 
     def axis(self, kind: str, times: Floats) -> Floats:
         """One axis at times on the clock, broadcastable to (times, grid)."""

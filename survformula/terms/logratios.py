@@ -3,15 +3,28 @@
 import numpy as np
 
 from survformula.arrays import Bools, Floats, Ints
-from survformula.bases.zeros import METHODS, Replacement, check_parts, learn_pseudocount, learn_replacement
-from survformula.formula.arguments import Arguments, match_arguments
+from survformula.bases.zeros import METHODS, check_parts, learn_pseudocount
+from survformula.formula.arguments import match_arguments
 from survformula.formula.context import with_carets
 from survformula.formula.evaluator import Evaluator
 from survformula.formula.nodes import Call, Name, Node
-from survformula.terms.base import Columns, Rows, Setup, Term, limit_columns
+from survformula.terms.base import Columns, Rows, Setup, Term
+from survformula.terms.limits import limit_columns
+from survformula.terms.parts import read_replacement, require_distinct
 
 MAX_PARTS = 5000
 _SELECTORS = ("starts_with", "ends_with", "contains", "matches")
+
+
+def _zero_treatment(zeros: Node | None, evaluator: Evaluator, parts: Floats) -> tuple[str | None, float]:
+    """The method that replaces zeros, or else the amount to add to every part."""
+    if zeros is not None and isinstance(evaluator.value(zeros), np.ndarray):
+        given = evaluator.numbers(zeros)
+        if len(given) != 1 or not 0 <= given[0] < np.inf:
+            raise zeros.error("zeros= must be a method, or one amount from 0 to add to every part.")
+        return None, float(given[0])
+    method = "pseudocount" if zeros is None else evaluator.choice(zeros, ("pseudocount", *METHODS))
+    return (None, learn_pseudocount(parts)) if method == "pseudocount" else (method, 0.0)
 
 
 class LogRatios(Term, name="logratios"):
@@ -34,31 +47,11 @@ class LogRatios(Term, name="logratios"):
         if not 2 <= len(self.parts) <= MAX_PARTS:
             remedy = "Add parts." if len(self.parts) < 2 else "Leave out the rarest, or merge them."
             raise node.error(f"logratios() takes 2 to {MAX_PARTS:,} parts, not {len(self.parts):,}.", remedy)
-        if len(set(self.parts)) < len(self.parts):
-            repeated = next(part for part in self.parts if self.parts.count(part) > 1)
-            raise node.error(f"The part {repeated} is given twice.", "Give each part once.")
-        self.pseudocount = 0.0
-        self._replacement: Replacement | None = None
-        self._learn_zeros(args, evaluator, matrix.values)
-
-    def _learn_zeros(self, args: Arguments, evaluator: Evaluator, parts: Floats) -> None:
-        method = "pseudocount"
-        if "zeros" in args and isinstance(evaluator.value(args["zeros"]), np.ndarray):
-            given = evaluator.numbers(args["zeros"])
-            if len(given) != 1 or not 0 <= given[0] < np.inf:
-                raise args["zeros"].error(
-                    "zeros= must be a method, or one amount from 0 to add to every part."
-                )
-            method, self.pseudocount = "given", float(given[0])
-        elif "zeros" in args:
-            method = evaluator.choice(args["zeros"], ("pseudocount", *METHODS))
-        if method in METHODS:
-            limits = evaluator.numbers(args["dl"]) if "dl" in args else None
-            self._replacement = with_carets(self.node, learn_replacement, parts, method, limits, self.parts)
-        elif "dl" in args:
-            raise args["dl"].error("dl= is only used to replace zeros.", 'Add zeros="lrem", or drop dl=.')
-        elif method == "pseudocount":
-            self.pseudocount = learn_pseudocount(parts)
+        require_distinct(node, self.parts)
+        method, self.pseudocount = _zero_treatment(args.get("zeros"), evaluator, matrix.values)
+        self._replacement = read_replacement(
+            node, method, args.get("dl"), evaluator, matrix.values, self.parts
+        )
 
     def pairs(self) -> tuple[Ints, Ints]:
         """The positions of each log-ratio's upper and lower part."""

@@ -5,14 +5,13 @@ are evaluated on a small table of their variables, as new data would be.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
 
-from survformula.arrays import Floats, Ints
-from survformula.engine.blocks import Block, Fixed, Pointwise, RowFactor, TimeBasis, interact
+from survformula.arrays import Floats
+from survformula.engine.blocks import Block, Fixed, RowFactor, TimeBasis, interact
 from survformula.errors import ArgumentError
 from survformula.formula.columns import read_object
 from survformula.formula.table import Table
@@ -39,24 +38,6 @@ class HasComponents(Protocol):
     def components(self) -> Components: ...
 
 
-@dataclass(frozen=True, eq=False)
-class _Picked(Pointwise):
-    """Some rows of a block."""
-
-    block: Block
-    rows: Ints
-
-    @property
-    def size(self) -> int:
-        return self.block.size
-
-    def pairs(self, rows: Ints, times: Floats) -> Floats:
-        return self.block.pairs(self.rows[rows], times)
-
-    def breaks(self, times: Floats) -> Floats | None:
-        return self.block.breaks(times)
-
-
 def point_count(profile: Profile) -> int:
     return next(map(len, profile.axes.values()), 1)
 
@@ -69,12 +50,7 @@ def cross_profiles(outer: Profile, inner: Profile, inner_columns_first: bool = F
     axes, blocks = dict[str, Any](), list[Block]()
     for profile, rows in zip((outer, inner), crossing(point_count(outer), point_count(inner)), strict=True):
         axes |= {name + "_" * (name in axes): np.asarray(axis)[rows] for name, axis in profile.axes.items()}
-        block = profile.block
-        blocks.append(
-            replace(block, values=block.values[rows])
-            if isinstance(block, RowFactor)
-            else _Picked(block, rows)
-        )
+        blocks.append(profile.block.take(rows))
     return Profile(axes, interact(*(blocks[::-1] if inner_columns_first else blocks)))
 
 

@@ -8,7 +8,8 @@ from survformula.engine.blocks import Fixed
 from survformula.engine.penalties import Penalty
 from survformula.formula.arguments import match_arguments
 from survformula.formula.nodes import Node
-from survformula.terms.base import Columns, Data, Profile, Rows, Setup, Term, limit_columns
+from survformula.terms.base import Columns, Data, Profile, Rows, Setup, Term
+from survformula.terms.limits import limit_columns
 
 
 class Ridge(Term, name="ridge"):

@@ -15,9 +15,8 @@ from survformula.bases.smooths import (
     tensor_margin,
     tensor_penalties,
 )
-from survformula.engine.linalg import row_chunks, row_product
+from survformula.engine.linalg import row_chunks, row_product, weighted
 from survformula.engine.penalties import Groups, Penalty
-from survformula.engine.sweep import weighted
 from survformula.errors import DataError
 from survformula.formula.arguments import Arguments, match_arguments
 from survformula.formula.context import with_carets
@@ -25,7 +24,8 @@ from survformula.formula.contrasts import code_factor
 from survformula.formula.evaluator import Evaluator
 from survformula.formula.nodes import Node
 from survformula.formula.values import Factor, Matrix
-from survformula.terms.base import Columns, Fitting, Rows, Setup, Term, limit_columns, numbered
+from survformula.terms.base import Columns, Fitting, Rows, Setup, Term, numbered
+from survformula.terms.limits import limit_columns
 
 # A random effect with more levels is held as groups, with no column a level.
 MOST_DENSE_LEVELS = 100

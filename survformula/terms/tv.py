@@ -13,7 +13,8 @@ from survformula.engine.coordinates import RankOne
 from survformula.engine.penalties import Penalty
 from survformula.formula.arguments import Arguments, match_arguments
 from survformula.formula.nodes import Name, Node
-from survformula.terms.base import Columns, Data, Fitting, Hypothesis, Profile, Rows, Setup, Term, crossed
+from survformula.terms.base import Columns, Data, Fitting, Hypothesis, Profile, Rows, Setup, Term
+from survformula.terms.products import crossed
 from survformula.terms.profiles import (
     cross_profiles,
     layers,

@@ -20,7 +20,8 @@ from survformula.formula.evaluator import Evaluator
 from survformula.formula.nodes import Node
 from survformula.formula.values import Coded
 from survformula.terms.axes import axis_values
-from survformula.terms.base import Columns, Data, Hypothesis, Profile, Rows, Setup, Term, crossed, numbered
+from survformula.terms.base import Columns, Data, Hypothesis, Profile, Rows, Setup, Term, numbered
+from survformula.terms.products import crossed
 from survformula.terms.profiles import cross_profiles, spanning_values, variation
 from survformula.terms.time_functions import MAX_DEGREE, MAX_DF
 
@@ -72,9 +73,8 @@ class VaryingCoefficient(Term, name="vc"):
         """The parts of at= or ref= that belong to ``by`` and to the inner term."""
         if not isinstance(given, Mapping):
             return given, None
-        return given.get(self._by.label), {
-            name: given[name] for name in given if name != self._by.label
-        } or None
+        others = {name: given[name] for name in given if name != self._by.label}
+        return given.get(self._by.label), others or None
 
     def profile(self, data: Data, at: Any, ref: Any) -> Profile | None:
         if isinstance(at, pd.DataFrame) or isinstance(ref, pd.DataFrame):

@@ -6,6 +6,7 @@ from helpers import assert_close, r_values
 
 from survformula.bases import smooths
 from survformula.bases.splines import bspline_basis, natural_basis
+from survformula.engine.linalg import row_product
 from survformula.errors import ArgumentError, DataError, SurvFormulaWarning
 
 R = r_values("smooths")
@@ -36,7 +37,7 @@ def test_a_tensor_product_fit_is_mgcvs(kind):
         smooths.tensor_margin(smooths.marginal_smooth(kind, DATA[name], k), DATA[name])
         for name, k in (("x", 5), ("z", 4))
     ]
-    fitted, new = (smooths.row_product([margins[0](at["x"]), margins[1](at["z"])]) for at in (DATA, NEW))
+    fitted, new = (row_product(margins[0](at["x"]), margins[1](at["z"])) for at in (DATA, NEW))
     coefficients = penalised_coefficients(fitted, smooths.tensor_penalties(margins), [300, 2000])
     assert_close(new @ coefficients, R["te"][kind])
 

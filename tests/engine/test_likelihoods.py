@@ -10,12 +10,13 @@ from helpers import assert_close
 from survformula.bases.splines import natural_basis
 from survformula.engine.blocks import Fixed, Pointwise, Product
 from survformula.engine.exact import ExactLikelihood
+from survformula.engine.linalg import weighted
 from survformula.engine.partial import PartialLikelihood
 from survformula.engine.poisson import PoissonLikelihood
 from survformula.engine.predictor import Predictor
 from survformula.engine.range_sums import RangeSums
 from survformula.engine.risk_sets import FollowUp, Pieces, RiskSets, at_event_times, over_pieces
-from survformula.engine.sweep import Sweep, weighted
+from survformula.engine.sweep import Sweep
 
 
 @dataclass
