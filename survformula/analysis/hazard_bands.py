@@ -9,7 +9,6 @@ from survformula.analysis.inference import covariance_root
 from survformula.analysis.prediction import Linear, linear_predictor, log_hazard
 from survformula.arrays import Floats, Ints
 from survformula.design.new_rows import NewRows
-from survformula.engine.blocks import Block, Pointwise
 from survformula.engine.linalg import quadratic_forms
 from survformula.engine.risk_sets import Pieces
 from survformula.errors import ArgumentError
@@ -28,29 +27,13 @@ def pieces_of(fitted: Fitted, function: str) -> Pieces:
     return fitted.model.pieces
 
 
-@dataclass(frozen=True, eq=False)
-class _Picked(Pointwise):
-    block: Block
-    rows: Ints
-
-    @property
-    def size(self) -> int:
-        return self.block.size
-
-    def pairs(self, rows: Ints, times: Floats) -> Floats:
-        return self.block.pairs(self.rows[rows], times)
-
-    def breaks(self, times: Floats) -> Floats | None:
-        return self.block.breaks(times)
-
-
 def _picked(rows: NewRows, positions: Ints) -> NewRows:
     """Some of the frame's rows, which must be complete."""
     index = positions if isinstance(rows.complete, slice) else rows.complete.searchsorted(positions)
     return replace(
         rows,
         rows=replace(rows.rows, positions=positions),
-        blocks=[_Picked(block, index) for block in rows.blocks],
+        blocks=[block.take(index) for block in rows.blocks],
         strata=rows.strata[index],
         offset=None if rows.offset is None else rows.offset[index],
         groups=None if rows.groups is None else rows.groups[index],

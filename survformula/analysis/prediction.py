@@ -8,9 +8,8 @@ import numpy as np
 from survformula.arrays import Floats, Ints
 from survformula.design.new_rows import NewRows
 from survformula.engine.blocks import Block, RowFactor
-from survformula.engine.linalg import quadratic_forms
-from survformula.engine.range_sums import sum_by_group
-from survformula.engine.sweep import weighted
+from survformula.engine.linalg import quadratic_forms, weighted
+from survformula.engine.scatter import sum_by_group
 from survformula.errors import ArgumentError
 from survformula.models.fitted import Fitted
 

@@ -19,7 +19,7 @@ from survformula.bases.splines import natural_basis
 from survformula.engine.blocks import RowFactor
 from survformula.engine.linalg import independent_columns, invert, invert_free, quadratic_forms
 from survformula.engine.product_limit import ProductLimit
-from survformula.engine.range_sums import sum_by_group
+from survformula.engine.scatter import sum_by_group
 from survformula.engine.smoothing import term_df
 from survformula.engine.timeline import Timeline, dense_codes
 from survformula.errors import ArgumentError, DataError, choose

@@ -7,9 +7,9 @@ import pandas as pd
 
 from survformula.analysis.prediction import require_time, term_shares
 from survformula.arrays import Floats, Ints
+from survformula.engine.linalg import weighted as times_weights
 from survformula.engine.partial import PartialEvaluation
-from survformula.engine.range_sums import sum_by_group
-from survformula.engine.sweep import weighted as times_weights
+from survformula.engine.scatter import sum_by_group
 from survformula.errors import ArgumentError, choose
 from survformula.formula.evaluator import Evaluator
 from survformula.formula.sample import group_labels

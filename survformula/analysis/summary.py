@@ -13,6 +13,7 @@ from survformula.arrays import Floats, Ints
 from survformula.caching import cached_property
 from survformula.engine.linalg import chi_square, invert, invert_free
 from survformula.engine.penalties import Penalty
+from survformula.models.coefficients import listed_coefficients
 from survformula.models.fitted import Fitted
 
 _NO_ESTIMATE = (np.nan,) * 3
@@ -104,15 +105,19 @@ class Summary:
         return self.wald_table(self.parametric, self.model.shows_ratios)
 
     def ratio_table(self, multiplier: float, level: float) -> NumberTable:
-        coef, half = self.coef[self.parametric], multiplier * self.se[self.parametric]
-        share = f"{level:.4g}".lstrip("0")
+        if self.estimate.groups is None:
+            names, coef, se = (
+                self._names(self.parametric),
+                self.coef[self.parametric],
+                self.se[self.parametric],
+            )
+        else:
+            names, coef, covariance = listed_coefficients(self.fitted, self.parametric)
+            se = np.sqrt(covariance.diagonal())
+        half, share = multiplier * se, f"{level:.4g}".lstrip("0")
         with np.errstate(over="ignore"):
             values = np.exp(np.array([coef, -coef, coef - half, coef + half])).T
-        return NumberTable(
-            self._names(self.parametric),
-            ["exp(coef)", "exp(-coef)", f"lower {share}", f"upper {share}"],
-            values,
-        )
+        return NumberTable(names, ["exp(coef)", "exp(-coef)", f"lower {share}", f"upper {share}"], values)
 
     def penalised_table(self) -> NumberTable:
         """survival's table: a P-spline's line and the rest, a frailty's test, and each other coefficient."""
@@ -155,7 +160,7 @@ class Summary:
     def _group_statistic(self) -> float:
         groups = self.estimate.groups
         assert groups is not None
-        return float((groups.effects**2 / groups.variances).sum())
+        return groups.wald_statistic(self.fitted.covariance)
 
     @cached_property
     def smooth_table(self) -> NumberTable:

@@ -20,6 +20,7 @@ from survformula.arrays import Floats
 from survformula.errors import ArgumentError
 from survformula.formula.algebra import update_formula
 from survformula.formula.request import ROW_ARGUMENTS, Request
+from survformula.models.coefficients import Coefficients, listed_coefficients
 from survformula.models.fitted import Fitted, fit
 from survformula.models.model import Model
 from survformula.report import effect_plots
@@ -58,15 +59,17 @@ class Estimates(Printable):
         return self._fitted.design.formula.text
 
     @cached_property
+    def _listed(self) -> Coefficients:
+        return listed_coefficients(self._fitted)
+
+    @cached_property
     def _names(self) -> pd.Index:
-        return pd.Index(self._fitted.model.names[self._fitted.model.reported])
+        return pd.Index(self._listed.names)
 
     @property
     def coef(self) -> pd.Series:
         """The coefficients under R's names; aliased ones are NaN."""
-        return pd.Series(
-            self._fitted.as_reported()[0][self._fitted.model.reported], self._names, name="coef", copy=True
-        )
+        return pd.Series(self._listed.values, self._names, name="coef", copy=True)
 
     @property
     def vcov(self) -> pd.DataFrame:
@@ -89,15 +92,13 @@ class Estimates(Printable):
         return self._labelled(self._fitted.estimate.covariance)
 
     def _labelled(self, covariance: Floats) -> pd.DataFrame:
-        reported = self._fitted.model.reported
-        values = self._fitted.as_reported(covariance)[1][reported, reported]
+        values = listed_coefficients(self._fitted, covariance=covariance).covariance
         return pd.DataFrame(values, self._names, self._names, copy=True)
 
     @property
     def se(self) -> pd.Series:
         """Their standard errors, from `vcov`."""
-        variances = self._fitted.as_reported()[1].diagonal()[self._fitted.model.reported]
-        return pd.Series(np.sqrt(variances), self._names, name="se")
+        return pd.Series(np.sqrt(self._listed.covariance.diagonal()), self._names, name="se")
 
     @property
     def loglik_null(self) -> float:

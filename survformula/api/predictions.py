@@ -21,7 +21,7 @@ from survformula.analysis.ties import ties_of
 from survformula.arrays import Floats, Ints
 from survformula.design.new_rows import NewRows
 from survformula.engine.intervals import limit_table
-from survformula.engine.range_sums import sum_by_group
+from survformula.engine.scatter import sum_by_group
 from survformula.errors import ArgumentError, choose
 from survformula.models.fitted import Fitted
 from survformula.terms.axes import axis_values

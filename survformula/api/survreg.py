@@ -15,9 +15,10 @@ from survformula.api.r_arguments import explaining
 from survformula.api.summary import SurvregSummary
 from survformula.arrays import Floats
 from survformula.engine.intervals import limit_table
-from survformula.engine.range_sums import sum_by_group
-from survformula.engine.sweep import weighted as times_weights
+from survformula.engine.linalg import weighted as times_weights
+from survformula.engine.scatter import sum_by_group
 from survformula.errors import ArgumentError, choose
+from survformula.models.coefficients import listed_coefficients
 from survformula.models.survreg import SurvregModel, survreg_model
 from survformula.report import survreg as printouts
 from survformula.report.document import Document
@@ -49,8 +50,8 @@ class SurvregFit(Estimates):
         return super().vcov
 
     def _labelled(self, covariance: Floats) -> pd.DataFrame:
-        names = self._model.names
-        return pd.DataFrame(self._fitted.as_reported(covariance)[1], names, names, copy=True)
+        names, _, values = listed_coefficients(self._fitted, slice(None), covariance=covariance)
+        return pd.DataFrame(values, names, names, copy=True)
 
     @property
     def bic(self) -> float:

@@ -68,11 +68,11 @@ class MultiStateFit(Estimates):
     def _refuse(self) -> NoReturn:
         raise ArgumentError(
             "The fit holds a model for each cause, and this needs one of them. "
-            f'Use fit.cause("{next(iter(self._choices))}") in its place; the choices are {self._listed}.'
+            f'Use fit.cause("{next(iter(self._choices))}") in its place; the choices are {self._choice_list}.'
         )
 
     @property
-    def _listed(self) -> str:
+    def _choice_list(self) -> str:
         return ", ".join(f'"{name}"' for name in self._choices)
 
     @property
@@ -83,7 +83,7 @@ class MultiStateFit(Estimates):
         """One model as an ordinary fit, by the state entered (``"death"``) or by its suffix (``"1:3"``)."""
         if str(name) not in self._choices:
             raise ArgumentError(
-                f"{name!r} does not pick out one cause of the fit. Use one of {self._listed}."
+                f"{name!r} does not pick out one cause of the fit. Use one of {self._choice_list}."
             )
         return Fit(self._joint.fits[self._choices[str(name)]], self._call)
 

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from survformula.arrays import Floats, Ints
-from survformula.engine.intervals import Pieces, choose_cuts, interval_ranges, limit_table, split_rows
+from survformula.engine.intervals import SplitRows, choose_cuts, interval_ranges, limit_table, split_rows
 from survformula.errors import ArgumentError, DataError
 from survformula.formula.evaluator import Evaluator
 from survformula.formula.nodes import Call, Name, Node
@@ -118,18 +118,18 @@ def _covariates(
     return columns
 
 
-def _stack_causes(pieces: Pieces, response: Response) -> tuple[Pieces, Ints]:
+def _stack_causes(pieces: SplitRows, response: Response) -> tuple[SplitRows, Ints]:
     """The pieces once for each cause, and whether each ends in an event of its cause."""
     ends = np.flatnonzero(pieces.last)
     causes = np.arange(1, max(len(response.states), 1) + 1)
     status = np.zeros((len(causes), len(pieces.row)), dtype=np.int64)
     status[:, ends] = response.event[pieces.row[ends]] == causes[:, None]
     if len(causes) > 1:
-        pieces = Pieces(*(np.tile(part, len(causes)) for part in pieces))
+        pieces = SplitRows(*(np.tile(part, len(causes)) for part in pieces))
     return pieces, status.ravel()
 
 
-def _interval_columns(pieces: Pieces, status: Ints, cuts: Floats) -> dict[str, Any]:
+def _interval_columns(pieces: SplitRows, status: Ints, cuts: Floats) -> dict[str, Any]:
     return {
         "tstart": pieces.start,
         "tend": cuts[1:][pieces.interval],

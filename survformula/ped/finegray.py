@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from survformula.arrays import Bools, Floats
-from survformula.engine.subdistribution import FollowUp, extend_rows
+from survformula.engine.subdistribution import CompetingRows, extend_rows
 from survformula.errors import ArgumentError, DataError, choose
 from survformula.formula.algebra import parse_formula
 from survformula.formula.evaluator import Evaluator
@@ -56,7 +56,7 @@ def _cause(etype: object, states: tuple[str, ...], name: str) -> int:
     return states.index(choose("etype", label, states)) + 1
 
 
-def _follow_up(sample: Sample, cause: int) -> FollowUp:
+def _follow_up(sample: Sample, cause: int) -> CompetingRows:
     start, stop, event = sample.response.start, sample.response.stop, sample.response.event
     if not (event == cause).any():
         raise DataError(f"There are no events of type {sample.response.states[cause - 1]}. Check etype=.")
@@ -67,7 +67,7 @@ def _follow_up(sample: Sample, cause: int) -> FollowUp:
     else:
         is_first, is_last = _ends_of_subjects(sample, start)
     competing = (event != 0) & (event != cause)
-    return FollowUp(start, stop, is_first, is_last & (event == 0), event == cause, competing)
+    return CompetingRows(start, stop, is_first, is_last & (event == 0), event == cause, competing)
 
 
 def _ends_of_subjects(sample: Sample, start: Floats) -> tuple[Bools, Bools]:

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from survformula.arrays import Floats, Ints
-from survformula.engine.intervals import Pieces, checked_cuts, distinct, snap, split_rows
+from survformula.engine.intervals import SplitRows, checked_cuts, distinct, snap, split_rows
 from survformula.errors import ArgumentError, DataError
 from survformula.formula.algebra import Formula, parse_formula
 from survformula.formula.evaluator import Evaluator
@@ -113,7 +113,7 @@ def _kept_columns(formula: Formula, evaluator: Evaluator) -> dict[str, pd.Series
 
 
 def _response_columns(
-    pieces: Pieces, response: Response, names: NewNames, evaluator: Evaluator
+    pieces: SplitRows, response: Response, names: NewNames, evaluator: Evaluator
 ) -> list[tuple[str, Any]]:
     event = np.where(pieces.last, response.event[pieces.row], 0.0)
     status: Any = event if np.isnan(event).any() else event.astype(np.int64)

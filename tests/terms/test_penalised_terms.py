@@ -93,13 +93,32 @@ def test_survivals_penalties_match_r(case, formula, data, rtol):
         sf.coxph(formula, load(data), ties="breslow" if case == "gaussian" else "efron"),
         R["cox"][case],
     )
-    count = len(fit.coef)
-    assert list(fit.coef.index) == list(want["coef"])[:count]
-    assert_close(fit.coef, list(want["coef"].values())[:count], rtol, atol=1e-5)
-    assert_close(fit.se, np.ravel(want["se"])[:count], rtol)
+    assert list(fit.coef.index) == list(want["coef"])
+    assert_close(fit.coef, list(want["coef"].values()), rtol, atol=1e-5)
+    assert_close(fit.se, np.ravel(want["se"]), rtol)
     assert_close([fit.df, fit.loglik], [np.sum(want["df"]), want["loglik"]], rtol)
-    if case != "gamma_exact":
-        assert_close(fit.summary().coefficients, want["table"], 10 * rtol, atol=1e-5)
+    assert_close(fit.summary().coefficients, want["table"], 10 * rtol, atol=1e-5)
+
+
+@pytest.mark.parametrize(("distribution", "prefix"), [("gamma", "gamma"), ("gaussian", "gauss")])
+def test_a_few_frailties_stand_among_the_coefficients_as_in_r(distribution, prefix):
+    term = f'frailty(ph.ecog, dist = "{distribution}", theta = 0.5)'
+    fit, want = sf.coxph(f"Surv(time, status) ~ age + {term} + sex", load("lung")), R["few"][distribution]
+    names, summary = ["age", *(f"{prefix}:{level}" for level in range(4)), "sex"], fit.summary()
+    assert list(fit.coef.index) == list(want["coef"]) == names
+    assert list(fit.tidy()["term"]) == list(fit.confint().index) == list(summary.conf_int.index) == names
+    assert_close(fit.coef, list(want["coef"].values()), 1e-4)
+    assert_close(fit.vcov, want["var"], 1e-4, atol=1e-7)
+    assert_close(summary.conf_int, want["conf_int"], 1e-4)
+    assert_close(summary.coefficients, want["table"], 1e-3, atol=1e-5)
+
+
+def test_listed_gaussian_frailties_beside_an_intercept_are_a_ridge_on_their_indicators():
+    rows = split("breast").assign(**{f"g{k}": lambda d, k=k: 1.0 * (d["grade"] == k) for k in (1, 2, 3)})
+    terms = "frailty.gaussian(grade, theta = 0.5)", "ridge(g1, g2, g3, theta = 2, scale = FALSE)"
+    frailty, ridge = (sf.pamm(f"ped_status ~ age + {term} + nodes", rows) for term in terms)
+    assert_close(frailty.coef.to_numpy(), ridge.coef.to_numpy(), 1e-6)
+    assert_close(frailty.vcov.to_numpy(), ridge.vcov.to_numpy(), 1e-5)
 
 
 def test_a_p_splines_printouts_are_rs_but_for_the_iteration_count():
