@@ -57,10 +57,8 @@ def typical_log_cumulative_hazard(fitted: Fitted, rows: NewRows, stratum: int) -
     if not count:
         return _along_time(steps.times, steps.times, np.empty((0, 0)), np.empty((0, 0)))
     shift, gradient = _typical(fitted, rows, steps.times)
-    mass, kept = (
-        steps.mass * np.exp(shift),
-        np.linspace(0, count - 1, min(count, _MOST_TIMES)).astype(np.intp),
-    )
+    mass = steps.mass * np.exp(shift)
+    kept = np.linspace(0, count - 1, min(count, _MOST_TIMES)).astype(np.intp)
     total = mass.cumsum()[kept]
     drift = ((steps.gradient + gradient) * mass[:, None]).cumsum(axis=0)[kept]
     # Beside the coefficients' errors, the sum gathers an independent error over each step.

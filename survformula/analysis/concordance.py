@@ -61,12 +61,10 @@ def fit_concordance(
     design, model = fitted.design, fitted.model
     if cohort is None:
         require_event_times(design.sample.response)
-        episodes, groups, effects = design.episodes, design.groups, fitted.estimate.groups
+        episodes = design.episodes
         rows, known = episodes.follow_up, None
         rows = tied(fitted, rows) if episodes.owner is None else rows
-        offsets = np.zeros(rows.n) if design.offset is None else design.offset
-        offsets = offsets if groups is None or effects is None else offsets + effects.effects[groups.codes]
-        hazard = RelativeHazard(fitted, design.blocks, offsets, centred=False)
+        hazard = RelativeHazard(fitted, design.blocks, fitted.episode_offsets, centred=False)
         clusters = model.independent_rows
         cluster = episodes.owner if clusters is None else episodes.spread(clusters)
     else:

@@ -149,10 +149,14 @@ def _score_fold(problem: NetProblem, held: Bools, grid: Grid, lambdas: Floats, m
     return np.where(np.isfinite(found), found, np.inf) / (whole.total_weight - part.total_weight)
 
 
+def check_jobs(n_jobs: Any) -> None:
+    if n_jobs is not None and not (isinstance(n_jobs, Integral) and n_jobs != 0):
+        raise ArgumentError(f"n_jobs={n_jobs!r} is not a number of workers. Give one, or -1 for every core.")
+
+
 def check_options(measure: str, n_jobs: Any) -> None:
     choose("measure", measure, MEASURES)
-    if n_jobs is not None and not (isinstance(n_jobs, Integral) and n_jobs != 0):
-        raise ArgumentError(f"n_jobs={n_jobs!r} is not a number of threads. Give one, or -1 for every core.")
+    check_jobs(n_jobs)
 
 
 def cross_validate(fit: NetFit, folds: Ints, measure: str, n_jobs: int | None) -> CrossValidation:

@@ -56,10 +56,8 @@ def _own_variance(steps: Increments, spans: _Spans, risk: Floats) -> Floats:
         return variance
     low, running = np.minimum(spans.low, len(steps.times) - 1), running_total(steps.mass)
     first, end = (steps.times.searchsorted(steps.times[low], side) for side in ("left", "right"))
-    before, inside = (
-        running[low] - running[first],
-        running[end.clip(spans.low, spans.high)] - running[spans.low],
-    )
+    before = running[low] - running[first]
+    inside = running[end.clip(spans.low, spans.high)] - running[spans.low]
     shared = steps.variance[first] / np.where(before > 0, steps.mass[first], 1) ** 2
     return variance - 2 * shared * before * inside * risk[np.arange(len(risk))[:, None], low] ** 2
 
@@ -67,10 +65,8 @@ def _own_variance(steps: Increments, spans: _Spans, risk: Floats) -> Floats:
 def _proportional(
     fitted: Fitted, hazard: RelativeHazard, rows: Ints, steps: Increments, spans: _Spans, with_variance: bool
 ) -> tuple[Floats, Floats | None]:
-    risk, total = (
-        np.exp(np.minimum(hazard.fixed[rows], _HIGHEST_LOG_RISK))[:, None],
-        spans.of(steps.mass[None]),
-    )
+    risk = np.exp(np.minimum(hazard.fixed[rows], _HIGHEST_LOG_RISK))[:, None]
+    total = spans.of(steps.mass[None])
     if not with_variance:
         return risk * total, None
     columns = np.zeros((len(rows), len(fitted.covariance)))
@@ -118,10 +114,8 @@ def _varying(
 
 def _swept(hazard: RelativeHazard, rows: Ints, steps: Increments) -> Floats:
     blocks, coefs = zip(*hazard.varying, strict=True)
-    predictor, count = (
-        Predictor(blocks, [None] * len(blocks), np.arange(len(hazard.fixed)), None),
-        len(steps.times),
-    )
+    predictor = Predictor(blocks, [None] * len(blocks), np.arange(len(hazard.fixed)), None)
+    count = len(steps.times)
     last = np.zeros(predictor.n, dtype=np.intp)
     last[rows] = count
     sweep = Sweep(predictor, RiskSets(steps.times, np.zeros(count, dtype=np.intp), 0 * last, last))

@@ -27,9 +27,8 @@ def observed_and_expected(fitted: Fitted) -> tuple[Floats, Floats]:
             "An interval-censored row has no one time at which to total its hazard. "
             'Use type="score" or "dfbeta".'
         )
-    return episodes.summed(episodes.follow_up.event.astype(float)), episodes.summed(
-        fitted.evaluation.expected()
-    )
+    observed, expected = episodes.follow_up.event.astype(float), fitted.evaluation.expected()
+    return episodes.summed(observed), episodes.summed(expected)
 
 
 def partial_evaluation(fitted: Fitted, what: str) -> PartialEvaluation:
@@ -103,6 +102,16 @@ def collapsed_groups(fitted: Fitted, collapse: Any) -> tuple[Ints, pd.Index]:
     return of_rows_used(fitted, collapse, "collapse", evaluator).factorize(sort=True, use_na_sentinel=False)
 
 
+def by_row_or_group(fitted: Fitted, values: Floats, weighted: bool, collapse: Any) -> tuple[Floats, pd.Index]:
+    """Residuals of the rows used, weighted and summed as asked, and their index."""
+    sample = fitted.design.sample
+    values = times_weights(values, sample.weights if weighted else None)
+    if collapse is None or collapse is False:
+        return values, sample.index
+    codes, index = collapsed_groups(fitted, collapse)
+    return sum_by_group(codes, values), index
+
+
 def _deviance(observed: Floats, expected: Floats) -> Floats:
     martingale = observed - expected
     with np.errstate(all="ignore"):
@@ -120,9 +129,8 @@ def residuals(fitted: Fitted, kind: str, weighted: bool | None, collapse: Any) -
     """Deviance residuals are those of the weighted and collapsed counts; the other kinds are summed."""
     choose("type", kind, TYPES)
     weighted = kind in ("dfbeta", "dfbetas") if weighted is None else weighted
-    collapsed = collapse is not None and collapse is not False
     if kind in ("schoenfeld", "scaledsch"):
-        if collapsed:
+        if collapse is not None and collapse is not False:
             raise ArgumentError("Schoenfeld residuals belong to events, so they cannot be collapsed by row.")
         return _by_event(fitted, kind == "scaledsch", weighted)
     design, names = fitted.design, None
@@ -132,10 +140,7 @@ def residuals(fitted: Fitted, kind: str, weighted: bool | None, collapse: Any) -
         values = np.column_stack(observed_and_expected(fitted))
     else:
         values, names = _influence(fitted, kind), fitted.model.names[fitted.model.reported]
-    values, index = times_weights(values, design.sample.weights if weighted else None), design.sample.index
-    if collapsed:
-        codes, index = collapsed_groups(fitted, collapse)
-        values = sum_by_group(codes, values)
+    values, index = by_row_or_group(fitted, values, weighted, collapse)
     if names is not None:
         return pd.DataFrame(values, index, names, copy=False)
     return pd.Series(_deviance(*values.T) if kind == "deviance" else np.subtract(*values.T), index, name=kind)

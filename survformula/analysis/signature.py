@@ -18,13 +18,9 @@ from survformula.terms.base import Rows
 from survformula.terms.logratios import LogRatios
 
 
-def episode_offsets(adjustment: Fitted) -> Floats:
+def adjustment_offsets(adjustment: Fitted) -> Floats:
     """The linear predictor of the other terms, for each episode."""
-    design, effects = adjustment.design, adjustment.estimate.groups
-    total = np.zeros(design.episodes.follow_up.n) + stacked(design.blocks, adjustment.coef)
-    if design.groups is not None and effects is not None:
-        total += effects.effects[design.groups.codes]
-    return total if design.offset is None else total + design.offset
+    return adjustment.episode_offsets + stacked(adjustment.design.blocks, adjustment.coef)
 
 
 @dataclass(frozen=True, eq=False)

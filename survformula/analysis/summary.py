@@ -89,10 +89,8 @@ class Summary:
                 labels, columns = ["Estimate", "Std. Error", "z value"], [coef, se, z]
             elif self.is_robust:
                 naive = np.sqrt(self.fitted.as_reported(self.estimate.covariance)[1].diagonal())[chosen]
-                labels, columns = (
-                    ["coef", "exp(coef)", "se(coef)", "robust se", "z"],
-                    [coef, np.exp(coef), naive, se, z],
-                )
+                labels = ["coef", "exp(coef)", "se(coef)", "robust se", "z"]
+                columns = [coef, np.exp(coef), naive, se, z]
             else:
                 labels, columns = ["coef", "exp(coef)", "se(coef)", "z"], [coef, np.exp(coef), se, z]
         return NumberTable(self._names(chosen), [*labels, "Pr(>|z|)"], np.array([*columns, normal_p(z)]).T)
@@ -106,11 +104,9 @@ class Summary:
 
     def ratio_table(self, multiplier: float, level: float) -> NumberTable:
         if self.estimate.groups is None:
-            names, coef, se = (
-                self._names(self.parametric),
-                self.coef[self.parametric],
-                self.se[self.parametric],
-            )
+            names = self._names(self.parametric)
+            coef = self.coef[self.parametric]
+            se = self.se[self.parametric]
         else:
             names, coef, covariance = listed_coefficients(self.fitted, self.parametric)
             se = np.sqrt(covariance.diagonal())
@@ -140,10 +136,8 @@ class Summary:
         """A contrast's estimate, its Bayesian and its sampling error, and its test on 1 df."""
         estimate = self.estimate
         assert estimate.shrinkage is not None
-        value, sampling = (
-            float(contrast @ self.coef[run]),
-            estimate.covariance[run, run] - estimate.shrinkage[run, run],
-        )
+        value = float(contrast @ self.coef[run])
+        sampling = estimate.covariance[run, run] - estimate.shrinkage[run, run]
         se, se2 = (
             np.sqrt(max(contrast @ one @ contrast, 0)) for one in (self.fitted.covariance[run, run], sampling)
         )

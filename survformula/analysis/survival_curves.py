@@ -11,6 +11,7 @@ from survformula.analysis.curves import Confidence, CurveRows, Places, Steps
 from survformula.arrays import Bools, Floats, Ints
 from survformula.engine.product_limit import ProductLimit, inverse
 from survformula.engine.timeline import Timeline
+from survformula.formula.sample import needs_robust_errors
 
 _ON_THE_LINE = float(np.finfo(float).eps) ** 0.5
 
@@ -68,10 +69,8 @@ class SurvivalEstimate:
         if probability == 0:
             return np.full((len(steps.runs), 3), steps.origin)
         curves = np.stack([self.surv, *self.limits])
-        reaches, passes = (
-            self._first(curves <= height + _ON_THE_LINE),
-            self._first(curves < height - _ON_THE_LINE),
-        )
+        reaches = self._first(curves <= height + _ON_THE_LINE)
+        passes = self._first(curves < height - _ON_THE_LINE)
         if self.between is not None:
             return self._crossings(curves, reaches, height).T
         last = steps.runs.ends - 1 if flat_end_halved else reaches
@@ -138,7 +137,8 @@ def observed_survival(
     earliest = (line.time if rows.start is None else rows.start).min()
     origin = min(0.0, float(earliest)) if start_time is None else start_time
     steps, cells = Steps.observed(rows, labels, line, limit.n_risk, origin)
-    robust = _needs_robust_errors(rows) if robust is None else robust
+    if robust is None:
+        robust = needs_robust_errors(rows.status, rows.cluster, rows.subject, rows.weights)
     cumhaz, hazard_variance = limit.hazard(split_ties)
     if not se_fit:
         variance = hazard_variance = np.full(len(cumhaz), np.nan)
@@ -151,12 +151,3 @@ def observed_survival(
     return SurvivalEstimate(
         steps, surv[cells], std_err[cells], cumhaz[cells], np.sqrt(hazard_variance[cells]), confidence, robust
     )
-
-
-def _needs_robust_errors(rows: CurveRows) -> bool:
-    """R's rule: clusters, a subject with several events, or fractional weights."""
-    if rows.cluster is not None:
-        return True
-    if rows.subject is not None and np.bincount(rows.subject, rows.status > 0).max() > 1:
-        return True
-    return rows.weights is not None and bool((rows.weights != np.floor(rows.weights)).any())

@@ -168,14 +168,10 @@ def predicted_states(joint: Transitions, newdata: Any, confidence: Confidence) -
         raise DataError(
             f"Row {label} of newdata has a missing value, so it has no curve. Complete or drop it."
         )
-    response, group = (
-        sample.response,
-        np.zeros(sample.n, dtype=np.intp) if sample.strata is None else sample.strata.codes,
-    )
-    line, weight = (
-        Timeline(response.stop, response.start, group),
-        1.0 if sample.weights is None else sample.weights,
-    )
+    response = sample.response
+    group = np.zeros(sample.n, dtype=np.intp) if sample.strata is None else sample.strata.codes
+    line = Timeline(response.stop, response.start, group)
+    weight = 1.0 if sample.weights is None else sample.weights
     times, strata = np.unique(line.time), _strata_of(joint, rows[0])
     pstate, runs = _occupancy(joint, _hazards(joint, rows, times)), line.runs
     cells = [slice(runs.starts[stratum], runs.ends[stratum]) for stratum in strata]

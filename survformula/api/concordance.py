@@ -112,10 +112,8 @@ def concordance(
         raise ArgumentError("data= and newdata= are two names for the rows to score. Give one.")
     if ymax is not None and (not isinstance(ymax, Real) or isnan(ymax)):
         raise ArgumentError(f"ymax={ymax!r} must be a time.")
-    data, along_rows = (
-        newdata if data is None else data,
-        {"weights": weights, "subset": subset, "cluster": cluster},
-    )
+    data = newdata if data is None else data
+    along_rows = {"weights": weights, "subset": subset, "cluster": cluster}
     if isinstance(fit, str):
         return _of_formula(Request.of(fit, data, **along_rows), data, along_rows, timewt, ymax, reverse)
     fitted = fitted_of(fit, "concordance")

@@ -95,7 +95,7 @@ def add_cumu_hazard(
     adding = _Adding("add_cumu_hazard", newdata, fit, time_var, ci, overwrite)
     band = adding.band(ci_type, se_mult, nsim, alpha, seed)
     names = ("cumu_hazard", "cumu_lower", "cumu_upper")
-    return adding.columns(names, frame_predictions.accumulated, band, False)
+    return adding.columns(names, frame_predictions.accumulated, band, survival=False)
 
 
 @explaining
@@ -118,9 +118,8 @@ def add_surv_prob(
     """
     adding = _Adding("add_surv_prob", newdata, fit, time_var, ci, overwrite)
     band = adding.band(ci_type, se_mult, nsim, alpha, seed)
-    return adding.columns(
-        ("surv_prob", "surv_lower", "surv_upper"), frame_predictions.accumulated, band, True
-    )
+    names = ("surv_prob", "surv_lower", "surv_upper")
+    return adding.columns(names, frame_predictions.accumulated, band, survival=True)
 
 
 @explaining
@@ -202,7 +201,9 @@ class _Adding:
             raise ArgumentError('nsim=, alpha= and seed= go with ci_type="sim". Other limits take se_mult=.')
         return Band(kind if self._ci else None, se_mult, Simulation(self._question.fitted, nsim, alpha, seed))
 
-    def columns(self, names: Sequence[str], compute: Callable[..., Floats], *arguments: Any) -> pd.DataFrame:
+    def columns(
+        self, names: Sequence[str], compute: Callable[..., Floats], *arguments: Any, **keywords: Any
+    ) -> pd.DataFrame:
         added = names if self._ci else names[:1]
         present = [name for name in names if name in self._frame]
         if not self._overwrite and (clashes := [name for name in added if name in present]):
@@ -210,7 +211,7 @@ class _Adding:
                 f"newdata has the column {clashes[0]} already. Pass overwrite=True to replace it."
             )
         with np.errstate(over="ignore", invalid="ignore"):
-            values = compute(self._question, *arguments)
+            values = compute(self._question, *arguments, **keywords)
         # Old limits must not stay beside a new estimate.
         frame = self._frame.drop(columns=present) if self._overwrite else self._frame
         return frame.assign(**dict(zip(added, values, strict=False)))

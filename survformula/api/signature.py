@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from survformula.analysis.cross_validation import assign_folds, check_options, cross_validate, read_rule
-from survformula.analysis.signature import Signature, episode_offsets
+from survformula.analysis.signature import Signature, adjustment_offsets
 from survformula.api.calls import argument_texts
 from survformula.api.coxnet import ValidatedPath
 from survformula.api.r_arguments import explaining
@@ -188,7 +188,7 @@ def coda_coxnet(
     settings, rows = NetSettings(alpha, ties, Grid()), {"weights": weights, "subset": subset, "id": id}
     request = Request.of(formula, data, **rows)
     design = signature_design(request, ties)
-    model = NetModel(design.taxa, settings, episode_offsets(design.adjustment))
+    model = NetModel(design.taxa, settings, adjustment_offsets(design.adjustment))
     folds, fit = assign_folds(model, nfolds, foldid, seed), fit_net(model)
     validation = cross_validate(fit, folds, "C", n_jobs)
     if nvar is None:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from survformula.analysis.parametric import MATRIX_COLUMNS, RESIDUALS, Parametric, parametric_residuals
-from survformula.analysis.residuals import collapsed_groups
+from survformula.analysis.residuals import by_row_or_group
 from survformula.analysis.summary import Summary
 from survformula.api.estimates import Estimates
 from survformula.api.fitters import run
@@ -15,8 +15,6 @@ from survformula.api.r_arguments import explaining
 from survformula.api.summary import SurvregSummary
 from survformula.arrays import Floats
 from survformula.engine.intervals import limit_table
-from survformula.engine.linalg import weighted as times_weights
-from survformula.engine.scatter import sum_by_group
 from survformula.errors import ArgumentError, choose
 from survformula.models.coefficients import listed_coefficients
 from survformula.models.survreg import SurvregModel, survreg_model
@@ -132,12 +130,8 @@ class SurvregFit(Estimates):
         collapse
             Sum within the groups of a column or array, or with True within the fit's clusters.
         """
-        sample = self._fitted.design.sample
-        values, index = parametric_residuals(self._fitted, choose("type", type, RESIDUALS)), sample.index
-        values = times_weights(values, sample.weights if weighted else None)
-        if collapse is not None and collapse is not False:
-            codes, index = collapsed_groups(self._fitted, collapse)
-            values = sum_by_group(codes, values)
+        values = parametric_residuals(self._fitted, choose("type", type, RESIDUALS))
+        values, index = by_row_or_group(self._fitted, values, weighted, collapse)
         if values.ndim == 1:
             return pd.Series(values, index, name=type)
         return pd.DataFrame(values, index, list(MATRIX_COLUMNS) if type == "matrix" else self._model.names)

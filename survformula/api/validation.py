@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from survformula.analysis.cross_validation import check_jobs
 from survformula.analysis.inference import normal_multiplier
 from survformula.analysis.outcomes import require_event_times, with_ids
 from survformula.analysis.populations import fitted_population, new_population
@@ -31,6 +32,7 @@ from survformula.bases.checks import whole_number
 from survformula.errors import ArgumentError, DataError, warn
 from survformula.formula.labels import number_label
 from survformula.formula.request import Request
+from survformula.formula.resampling import Population
 from survformula.formula.table import Table
 from survformula.models import fitted as fitting
 from survformula.models.fitted import Fitted
@@ -107,10 +109,39 @@ def _check_settings(seed: Any, n_jobs: Any, level: float) -> None:
     normal_multiplier(level)
     if seed is not None and not (isinstance(seed, Integral) and int(seed) >= 0):
         raise ArgumentError(f"seed={seed!r} is not a seed. Give a whole number, 0 or more.")
-    if n_jobs is not None and not (isinstance(n_jobs, Integral) and n_jobs != 0):
-        raise ArgumentError(
-            f"n_jobs={n_jobs!r} is not a number of processes. Give one, or -1 for every core."
-        )
+    check_jobs(n_jobs)
+
+
+class _Plan(NamedTuple):
+    """Who is resampled, what each resample gives, the fit's own scores, and the method in words."""
+
+    population: Population
+    replicate: Callable[[Request], Floats]
+    scores: Floats
+    method: str
+
+
+def _refitting(fitted: Fitted, scorer: Scorer, id: Any, selected: SelectedEffects | None) -> _Plan:
+    population = fitted_population(fitted, id)
+    refit: Callable[[Request], Fitted]
+    if selected is None:
+        refit = partial(fitting.fit, with_options(fitted.recipe, robust=False), quietly=True)
+    else:
+        refit = partial(_reselected, selected._repeat)
+        asked = replace(population.request, formula=selected._selection.request.formula)
+        population = replace(population, request=asked)
+    original = Testbed(population.request, fitted.null, population.id)
+    replicate = partial(optimism_replicate, refit, scorer, original)
+    method = "the model refitted" if selected is None else "the selection repeated"
+    return _Plan(population, replicate, scorer.own(fitted, population.id), method)
+
+
+def _holding(fitted: Fitted, scorer: Scorer, request: Request) -> _Plan:
+    population, replicate = (
+        new_population(fitted, with_ids(fitted, request)),
+        partial(fixed_replicate, fitted, scorer),
+    )
+    return _Plan(population, replicate, replicate(population.request)[0], "the fit held fixed")
 
 
 @explaining
@@ -160,24 +191,10 @@ def validate(
     times = np.empty(0) if times is None else axis_values(times, "times")
     scorer, call = Scorer(times, partial(survival_of, type(result))), {"fit": variable_name(fit, "fit")}
     if request is None:
-        population = fitted_population(fitted, id)
-        refit: Callable[[Request], Fitted] = partial(
-            fitting.fit, with_options(fitted.recipe, robust=False), quietly=True
-        )
-        if selected:
-            refit = partial(_reselected, fit._repeat)
-            asked = replace(population.request, formula=fit._selection.request.formula)
-            population = replace(population, request=asked)
-        original = Testbed(population.request, fitted.null, population.id)
-        replicate, scores = (
-            partial(optimism_replicate, refit, scorer, original),
-            scorer.own(fitted, population.id),
-        )
-        what = "the selection repeated" if selected else "the model refitted"
+        population, replicate, scores, what = _refitting(fitted, scorer, id, fit if selected else None)
     else:
-        population = new_population(fitted, with_ids(fitted, request.with_id(id)))
-        replicate, what = partial(fixed_replicate, fitted, scorer), "the fit held fixed"
-        scores, call["newdata"] = replicate(population.request)[0], variable_name(newdata, "newdata")
+        population, replicate, scores, what = _holding(fitted, scorer, request.with_id(id))
+        call["newdata"] = variable_name(newdata, "newdata")
     names = ["C", "R2", *(f"{score}({number_label(time)})" for score in ("AUC", "Brier") for time in times)]
     if not np.isfinite(scores).all():
         raise DataError(

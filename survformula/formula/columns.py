@@ -56,8 +56,7 @@ def read_column(column: pd.Series, name: str) -> Value:
         values.setflags(write=False)
         return values
     if isinstance(dtype, pd.CategoricalDtype):
-        text = make_text(map(_label, dtype.categories.tolist()), column.array.codes)
-        return Factor(text.codes, text.levels, bool(dtype.ordered))
+        return _factor(column.array)
     if isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "index_type"):
         return read_column(column.array.__arrow_array__().to_pandas(), name)
     if dtype.kind in "fiu":
@@ -128,6 +127,14 @@ def _read_objects(column: pd.Series, name: str) -> Value:
 
 def _floats(column: pd.Series) -> Floats:
     return column.to_numpy(dtype=float, na_value=np.nan)
+
+
+def _factor(column: pd.Categorical) -> Factor:
+    levels, ordered = column.categories.tolist(), bool(column.ordered)
+    if set(map(type, levels)) == {str}:  # their own labels, and so distinct
+        return Factor(column.codes.astype(np.intp), tuple(levels), ordered)
+    text = make_text(map(_label, levels), column.codes)
+    return Factor(text.codes, text.levels, ordered)
 
 
 def _text(column: pd.Series) -> Text:

@@ -185,22 +185,6 @@ class Context(OptionReader):
             check_spellings(node, value.levels)
         return self.frozen(node, value)
 
-    def codes(self, node: Node) -> Ints:
-        """Unlabelled group codes, with -1 for missing. Nothing is remembered."""
-        value: Any
-        if isinstance(node, Name) and node.name in self.table:
-            value = with_carets(
-                node, self.table.series, node.name
-            )  # large integer ids do not survive as floats
-        else:
-            value = self.vector(node)
-        if isinstance(value, Coded):
-            return value.codes
-        try:
-            return pd.factorize(value.values if isinstance(value, Logical) else value)[0]
-        except (TypeError, NotImplementedError):
-            raise node.error(f"{node.label} cannot name groups.", "Use numbers or text.", DataError) from None
-
     def covariate(self, node: Node) -> Floats | Factor | Matrix:
         """A variable as the design takes it: numbers, a factor (from logicals and text too) or a matrix."""
         if node.label not in self._covariates:

@@ -150,7 +150,7 @@ class Evaluator(Context):
         """An argument for a Python function: an array of its own, or a scalar for a constant."""
         value = self.value(node)
         if isinstance(value, Coded):
-            array = np.array([*value.levels, None], dtype=object)[value.codes]
+            array = value.as_objects()
         else:
             array = self.floats(node)
             array = array.astype(

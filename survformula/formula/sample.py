@@ -19,7 +19,7 @@ from survformula.formula.evaluator import Evaluator
 from survformula.formula.labels import listing
 from survformula.formula.nodes import Name, Node
 from survformula.formula.parser import parse_expression
-from survformula.formula.request import Request as Request
+from survformula.formula.request import Request
 from survformula.formula.response import Response, read_response
 from survformula.formula.values import Coded, Factor, Logical, Value, cross, kind_of, missing_rows
 
@@ -76,10 +76,7 @@ def draw_sample(
     if not table.n:
         raise DataError("The data has no rows.")
     if response is None:
-        if formula.response is None:
-            message, remedy = "The formula has no left-hand side.", "Write Surv(time, status) before the ~."
-            raise parse_expression(request.formula).error(message, remedy)
-        response = read_response(formula.response, evaluator)
+        response = read_response(left_side(formula), evaluator)
     strata, offset = _crossed_strata(formula, evaluator), read_offset(formula, evaluator)
     weights = None if request.weights is None else _weights(request, evaluator)
     cluster, ids = _cluster(request, formula, evaluator), _groups(request, "id", evaluator)
@@ -115,6 +112,23 @@ def draw_sample(
     )
     _check_values(sample, request, formula)
     return sample
+
+
+def left_side(formula: Formula) -> Node:
+    """The response, which the formula must have."""
+    if formula.response is None:
+        message, remedy = "The formula has no left-hand side.", "Write Surv(time, status) before the ~."
+        raise parse_expression(formula.text).error(message, remedy)
+    return formula.response
+
+
+def needs_robust_errors(event: Floats, cluster: Ints | None, id: Ints | None, weights: Floats | None) -> bool:
+    """R's rule: clusters, a subject with several events, or fractional weights."""
+    return (
+        cluster is not None
+        or (id is not None and bool(np.bincount(id[event > 0]).max(initial=0) > 1))
+        or (weights is not None and any_true(weights != np.rint(weights)))
+    )
 
 
 def read_strata(formula: Formula, evaluator: Evaluator, levels: Sequence[str]) -> Ints:
@@ -194,7 +208,7 @@ def group_labels(node: Node, evaluator: Evaluator) -> pd.Series:
         return evaluator.table.series(node.name)
     value = evaluator.vector(node)
     if isinstance(value, Coded):
-        return pd.Series(np.array([*value.levels, None], dtype=object)[value.codes])
+        return pd.Series(value.as_objects())
     return pd.Series(evaluator.numeric(node))
 
 

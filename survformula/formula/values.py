@@ -12,6 +12,7 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from survformula.arrays import Bools, Floats, Ints
 from survformula.formula.labels import collation_key
@@ -37,6 +38,10 @@ class Coded:
     def spread(self, by_level: Sequence[object] | Floats, missing: float = np.nan) -> Floats:
         """Each row's entry of a table that has one entry a level."""
         return np.array([*by_level, missing])[self.codes]
+
+    def as_objects(self) -> NDArray[Any]:
+        """Each row's string, or None if it is missing."""
+        return np.array([*self.levels, None], dtype=object)[self.codes]
 
     def recoded(self, levels: Sequence[str]) -> Ints:
         """Codes into other levels, with -1 where they lack the row's."""

@@ -12,10 +12,9 @@ from survformula.errors import ArgumentError, DataError, warn
 from survformula.formula.algebra import Formula
 from survformula.formula.evaluator import Evaluator
 from survformula.formula.nodes import Name, Node
-from survformula.formula.parser import parse_expression
 from survformula.formula.request import Request
 from survformula.formula.response import Response, read_response
-from survformula.formula.sample import Sample, draw_sample
+from survformula.formula.sample import Sample, draw_sample, left_side
 from survformula.formula.table import Table
 from survformula.formula.values import Factor, Logical, Matrix, Text
 
@@ -29,13 +28,11 @@ def one_table(request: Request, function: str) -> Table:
 
 def read_follow_up(formula: Formula, evaluator: Evaluator) -> Response:
     """The response on every row, which must be right-censored, with or without entry times."""
-    if formula.response is None:
-        message, remedy = "The formula has no left-hand side.", "Write Surv(time, status) before the ~."
-        raise parse_expression(formula.text).error(message, remedy)
-    response = read_response(formula.response, evaluator)
+    node = left_side(formula)
+    response = read_response(node, evaluator)
     if response.lower is not None:
         message = "Follow-up cannot be split when events are left- or interval-censored."
-        raise formula.response.error(message, "Fit such data with gcm() or survreg().")
+        raise node.error(message, "Fit such data with gcm() or survreg().")
     return response
 
 
@@ -75,7 +72,7 @@ def column_of(node: Node, evaluator: Evaluator) -> pd.Series:
         case Factor():
             return pd.Series(pd.Categorical.from_codes(value.codes, value.levels, value.ordered))
         case Text():
-            return pd.Series(np.array([*value.levels, None], dtype=object)[value.codes])
+            return pd.Series(value.as_objects())
         case Logical():
             return pd.Series(value.values).astype("boolean" if np.isnan(value.values).any() else bool)
         case Matrix():

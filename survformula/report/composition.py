@@ -41,4 +41,4 @@ def _by_part(contrast: LogContrast, pivots: pd.DataFrame) -> TextTable:
         **{head: format_column(column, 3) for head, column in numbers.items()},
         "p": format_p(pivots["p"], 2),
     }
-    return TextTable(contrast.parts, list(columns), list(zip(*columns.values(), strict=True)))
+    return TextTable.of_columns(contrast.parts, columns)

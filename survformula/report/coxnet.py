@@ -18,12 +18,6 @@ def _significant(values: Iterable[float]) -> list[str]:
     return format_column([float(f"{value:.4g}") for value in values], 4)
 
 
-def _table(labels: Iterable[object], columns: Mapping[str, list[str]]) -> TextTable:
-    return TextTable(
-        [str(label) for label in labels], list(columns), list(zip(*columns.values(), strict=True))
-    )
-
-
 def _heading(function: str, call: Mapping[str, str], fit: NetFit) -> Document:
     sample = fit.model.design.sample
     counts = f"  n= {sample.n}, number of events= {np.count_nonzero(sample.response.event)}"
@@ -39,7 +33,7 @@ def path_document(fit: NetFit, call: Mapping[str, str]) -> Document:
         "%Dev": [f"{max(100 * share, 0):.2f}" for share in path.explained],
         "Lambda": _significant(path.lambdas),
     }
-    document = _heading("coxnet", call, fit).add(_table(range(1, len(path.df) + 1), columns))
+    document = _heading("coxnet", call, fit).add(TextTable.of_columns(range(1, len(path.df) + 1), columns))
     if path.failed is not None:
         document.add("", f"The path ends early: no solution was reached at lambda = {path.failed:.4g}.")
     return document
@@ -55,7 +49,7 @@ def cross_validation_document(fit: NetFit, validation: CrossValidation, call: Ma
         "Nonzero": [str(count) for count in fit.path.df[steps]],
     }
     measure = f"Measure: {MEASURE_NAMES[validation.measure]}"
-    return _heading("cv_coxnet", call, fit).add(measure, "", _table(["min", "1se"], columns))
+    return _heading("cv_coxnet", call, fit).add(measure, "", TextTable.of_columns(["min", "1se"], columns))
 
 
 def empty_reason(signature: Signature) -> str:
@@ -89,7 +83,9 @@ def signature_document(signature: Signature, call: Mapping[str, str]) -> Documen
             f"from {len(solution.chosen):,} of {len(signature.fit.model.problem.plus):,} log-ratios "
             f"at lambda = {solution.lam:.4g}",
             "",
-            _table(balance, {name: [f"{value:.4f}" for value in values] for name, values in columns.items()}),
+            TextTable.of_columns(
+                balance, {name: [f"{value:.4f}" for value in values] for name, values in columns.items()}
+            ),
         )
     else:
         document.add(empty_reason(signature))

@@ -17,12 +17,8 @@ if TYPE_CHECKING:
 
 MAX_LINES = 1000
 MAX_BARS = 60
-_HARMFUL, _PROTECTIVE, _EVENT, _CENSORED = (
-    style.PALETTE[1],
-    style.PALETTE[0],
-    style.PALETTE[4],
-    style.PALETTE[7],
-)
+_HARMFUL, _PROTECTIVE = style.PALETTE[1], style.PALETTE[0]
+_EVENT, _CENSORED = style.PALETTE[4], style.PALETTE[7]
 
 
 def _lambda_axes(ax: "Axes | None", lambdas: Floats, df: Ints, counted: str) -> tuple["Axes", Floats, Bools]:

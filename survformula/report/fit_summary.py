@@ -85,11 +85,9 @@ def fit_document(summary: Summary, call: Mapping[str, str]) -> Document:
     )
     if fitted.counts_df_by_term:
         document.add(*_penalty_lines(summary, 3))
-        statistic, df, p = (
-            format_number(round(test.statistic, 2), 3),
-            format_number(round(test.df, 2), 3),
-            p_text(test.p, 1),
-        )
+        statistic = format_number(round(test.statistic, 2), 3)
+        df = format_number(round(test.df, 2), 3)
+        p = p_text(test.p, 1)
     else:
         statistic, df, p = rounded(test.statistic), rounded(test.df), p_text(test.p, 4)
     if fitted.design.terms:

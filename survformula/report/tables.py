@@ -1,6 +1,6 @@
 """Tables in R's layout, as text and as HTML."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from itertools import repeat
@@ -28,6 +28,11 @@ class TextTable:
     stars: Sequence[str] | None = None
     left: bool = False
     legend: bool = True
+
+    @classmethod
+    def of_columns(cls, labels: Iterable[object], columns: Mapping[str, Sequence[str]]) -> "TextTable":
+        """From formatted columns, by heading."""
+        return cls([str(label) for label in labels], list(columns), list(zip(*columns.values(), strict=True)))
 
     def lines(self) -> list[str]:
         """The table as R prints it on a console wide enough to hold it."""

@@ -10,8 +10,9 @@ from survformula.formula.contrasts import code_factor
 from survformula.formula.evaluator import Evaluator
 from survformula.formula.labels import collation_key
 from survformula.formula.parser import parse_expression
+from survformula.formula.request import Request
 from survformula.formula.response import Response
-from survformula.formula.sample import Request, draw_sample
+from survformula.formula.sample import draw_sample
 from survformula.formula.scope import Scope
 from survformula.formula.table import Table
 from survformula.formula.values import Coded, Factor, Logical, Matrix, Text, number_label

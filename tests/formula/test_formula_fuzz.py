@@ -13,7 +13,8 @@ from survformula.formula.algebra import parse_formula, update_formula
 from survformula.formula.evaluator import Evaluator
 from survformula.formula.functions.registry import FUNCTIONS
 from survformula.formula.parser import parse_expression
-from survformula.formula.sample import Request, draw_sample
+from survformula.formula.request import Request
+from survformula.formula.sample import draw_sample
 from survformula.formula.table import Table
 
 DATA = pd.DataFrame(

@@ -10,8 +10,9 @@ from helpers import assert_close
 from survformula.errors import DataError, SurvFormulaError, SurvFormulaWarning
 from survformula.formula.evaluator import Evaluator
 from survformula.formula.parser import parse_expression
+from survformula.formula.request import Request
 from survformula.formula.response import Response, read_response
-from survformula.formula.sample import Request, draw_sample, read_offset, read_strata
+from survformula.formula.sample import draw_sample, read_offset, read_strata
 from survformula.formula.scope import Scope
 from survformula.formula.table import Table
 from survformula.formula.values import missing_rows
