@@ -29,9 +29,6 @@ class SplitRows(NamedTuple):
     last: Bools  # The row ends here, so its event does too. Never true of a row that outlives the cuts.
 
 
-Pieces = SplitRows
-
-
 def choose_cuts(
     start: Floats | None,
     stop: Floats,

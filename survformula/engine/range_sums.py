@@ -2,9 +2,9 @@
 
 With W[i, k] the weight of row i on node k, `to_nodes` multiplies by W' and `to_rows` by W. A row's
 range of nodes is a running sum from its last node back to its stratum's first, less one from the
-node before its entry. Subtracting loses digits when the risks of rows differ hugely; then, and
-when strata are many and small, each range is cut in two at a multiple of a power of 2, and both
-halves are running sums within blocks of that size.
+node before its entry. Subtracting loses digits when the risks of rows differ hugely; then each
+range is cut in two at a multiple of a power of 2, and both halves are running sums within blocks of
+that size.
 """
 
 from itertools import pairwise
@@ -15,25 +15,62 @@ from survformula.arrays import Bools, Floats, Ints
 from survformula.caching import cached_property
 from survformula.engine.risk_sets import RiskSets
 from survformula.engine.scatter import Scatter
-from survformula.engine.scatter import sum_by_group as sum_by_group
 
 # Subtraction is trusted while a risk set keeps this share of all that was added to reach it.
 _LEAST_SHARE_KEPT = 1e-6
-_ROWS_WORTH_A_LOOP = 40
+_ROWS_WORTH_A_LOOP = 100  # a step in Python costs about as much as summing these
+_FEW_SEGMENTS = 16
 _RUN_LENGTH = 2048
 
 
-def _running(values: Floats, bounds: list[int], out: Floats | None = None) -> None:
-    """Running sums within each segment, by default in place, in runs short enough to stay in the cache."""
-    if len(bounds) == 2 and bounds[1] <= _RUN_LENGTH:
-        np.add.accumulate(values, out=values if out is None else out)
-        return
-    if out is not None:
-        out[:], values = values, out
-    for begin, end in pairwise(bounds):
-        for low in range(begin, end, _RUN_LENGTH):
-            run = values[max(low - 1, begin) : min(low + _RUN_LENGTH, end)]
-            np.add.accumulate(run, axis=0, out=run)
+def _longest_worth_padding(lengths: Ints) -> int:
+    """Weighs the padded rows and a step for each position against a step for each longer segment."""
+    padded = np.bincount(lengths).cumsum()
+    limits = np.arange(len(padded))
+    return int((limits * padded + (limits + len(lengths) - padded) * _ROWS_WORTH_A_LOOP).argmin())
+
+
+class _RunningSums:
+    """Running sums within each segment of an array.
+
+    Short segments are padded, laid side by side and summed a position at a time. Each of the others is
+    summed alone, in runs short enough to stay in the cache.
+    """
+
+    def __init__(self, bounds: Ints) -> None:
+        self._is_one_run = len(bounds) == 2 and bounds[1] <= _RUN_LENGTH
+        self._padded: Ints | None = None
+        if len(bounds) <= _FEW_SEGMENTS:
+            self._alone = list(pairwise(bounds.tolist()))
+            return
+        begins, lengths = bounds[:-1], np.diff(bounds)
+        longest = _longest_worth_padding(lengths)
+        is_short = lengths <= longest
+        self._alone = list(zip(begins[~is_short].tolist(), bounds[1:][~is_short].tolist(), strict=True))
+        if is_short.any():
+            places = np.arange(longest)[:, None]
+            self._padded = np.minimum(begins[is_short] + places, bounds[-1] - 1)
+            # In the array's own order, which is a segment at a time.
+            segment, place = (places < lengths[is_short]).T.nonzero()
+            self._sources = place * self._padded.shape[1] + segment
+            self._targets = self._padded[place, segment] if self._alone else slice(None)
+
+    def __call__(self, values: Floats, out: Floats | None = None) -> None:
+        """By default in place."""
+        if self._is_one_run:
+            np.add.accumulate(values, out=values if out is None else out)
+            return
+        if out is not None:
+            out[:], values = values, out
+        if self._padded is not None:
+            sums = values.take(self._padded, axis=0)
+            for before, current in pairwise(sums):
+                current += before
+            values[self._targets] = sums.reshape(self._padded.size, -1).take(self._sources, axis=0)
+        for begin, end in self._alone:
+            for low in range(begin, end, _RUN_LENGTH):
+                run = values[max(low - 1, begin) : min(low + _RUN_LENGTH, end)]
+                np.add.accumulate(run, axis=0, out=run)
 
 
 def _late_entries(sets: RiskSets, has_range: Bools) -> Ints:
@@ -48,8 +85,9 @@ def _late_entries(sets: RiskSets, has_range: Bools) -> Ints:
 class _BySubtraction:
     def __init__(self, sets: RiskSets) -> None:
         self._sets = sets
-        self._forward = sets.stratum_bounds.tolist()
-        self._backward = [sets.size - bound for bound in reversed(self._forward)]
+        bounds = sets.stratum_bounds
+        self._forward = _RunningSums(bounds)
+        self._backward = self._forward if len(bounds) == 2 else _RunningSums(sets.size - bounds[::-1])
         # Slot `size` stays 0, for rows with no range and entries at the very beginning.
         has_range, shape = sets.last > sets.first, (sets.size + 1, len(sets.last))
         self._leave = np.where(has_range, sets.last - 1, sets.size)
@@ -70,7 +108,7 @@ class _BySubtraction:
     def _added_and_removed(self, risk: Floats | None) -> tuple[Floats, Floats]:
         size = self._sets.size
         sums = np.column_stack([np.bincount(at, risk, size + 1)[:size] for at in (self._leave, self._enter)])
-        _running(sums[::-1], self._backward)
+        self._backward(sums[::-1])
         return sums[:, 0], sums[:, 1]
 
     @cached_property
@@ -86,14 +124,14 @@ class _BySubtraction:
 
     def to_nodes(self, columns: Floats, scale: Floats) -> Floats:
         sums = self._scatter.add_up(columns, scale)[:-1]
-        _running(sums[::-1], self._backward)
+        self._backward(sums[::-1])
         if len(self._late):
             sums[self._empty] = 0
         return sums
 
     def to_rows(self, columns: Floats) -> Floats:
         sums = np.zeros((len(columns) + 1, columns.shape[1]))
-        _running(columns, self._forward, sums[:-1])
+        self._forward(columns, sums[:-1])
         total = sums.take(self._leave, axis=0)
         if len(self._late):
             total -= sums.take(self._enter, axis=0)
@@ -144,8 +182,7 @@ class RangeSums:
 
     def __init__(self, sets: RiskSets) -> None:
         self._sets = sets
-        few_strata = len(sets.stratum_bounds) < 50 + len(sets.last) / _ROWS_WORTH_A_LOOP
-        self._by_subtraction = _BySubtraction(sets) if few_strata else None
+        self._by_subtraction = _BySubtraction(sets)
         self._edges = [
             Scatter(
                 (edge.nodes[:, None] + np.arange(edge.weights.shape[1])).ravel(),
@@ -162,7 +199,7 @@ class RangeSums:
 
     def method(self, risk: Floats) -> _BySubtraction | _ByHalves:
         """The fastest way that keeps its digits under these risks."""
-        if self._by_subtraction is not None and self._by_subtraction.is_accurate(risk):
+        if self._by_subtraction.is_accurate(risk):
             return self._by_subtraction
         return self._by_halves
 

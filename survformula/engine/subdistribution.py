@@ -29,9 +29,6 @@ class CompetingRows(NamedTuple):
     competing: Bools
 
 
-FollowUp = CompetingRows
-
-
 class Extended(NamedTuple):
     """The new rows: the row each came from, and 0 for that row itself or 1, 2, ... for its extensions."""
 
