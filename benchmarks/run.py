@@ -43,9 +43,12 @@ def main():
     args = parser.parse_args()
     if args.child:
         name, side, path = args.child
-        function = getattr(workloads()[name], side)
+        workload = workloads()[name]
+        function = getattr(workload, side)
         with Path(path).open("rb") as file:
             data = pickle.load(file)
+        if workload.most_copies is not None:  # the libraries' own memory is no copy of the data
+            function(**{key: frame.head(20_000) for key, frame in data.items()})
         print("\n" + json.dumps(time_here(function, data)))
         return 0
     print("| " + " | ".join(COLUMNS) + " |\n" + "|---" * len(COLUMNS) + "|")
