@@ -126,6 +126,16 @@ def _fewest_event_times(design: Design) -> int:
     return int(np.bincount(cells // len(times), minlength=rows.stratum_codes.max() + 1).min())
 
 
+def _recipe(likelihood: str, time_splines: Sequence[Spline]) -> tuple[Recipe, str | None]:
+    """How every model is fitted, and the baseline of the full likelihood."""
+    if choose("likelihood", likelihood, LIKELIHOODS) == "partial":
+        return partial(cox_model, ties=None, robust=None, tt=None), None
+    # With all their knots the baseline spans every b(t), so no fit depends on where its x is 0.
+    knots = tuple(sorted({knot for spline in time_splines for knot in spline.knots}))
+    baseline = Spline(CUBIC, knots).of("tend")
+    return partial(gcm_model, baseline=baseline, robust=None, tt=None), baseline
+
+
 def open_search(request: Request, likelihood: str | None) -> Search:
     """Read the formula once, for its complete rows and its predictors' values."""
     try:
@@ -148,16 +158,7 @@ def open_search(request: Request, likelihood: str | None) -> Search:
         likelihood = "full" if _fewest_event_times(design) >= FEWEST_TIMES_FOR_FULL else "partial"
     response = design.sample.response
     splines = equal_event_splines(response.stop[response.event > 0])
-    # With all their knots the baseline spans every b(t), so no fit depends on where its x is 0.
-    knots = tuple(sorted({knot for spline in splines for knot in spline.knots}))
-    baseline = (
-        Spline(CUBIC, knots).of("tend") if choose("likelihood", likelihood, LIKELIHOODS) == "full" else None
-    )
-    recipe = (
-        partial(cox_model, ties=None, robust=None, tt=None)
-        if baseline is None
-        else partial(gcm_model, baseline=baseline, robust=None, tt=None)
-    )
+    recipe, baseline = _recipe(likelihood, splines)
     is_used = np.zeros(request.tables[0].n, dtype=bool)
     is_used[design.sample.rows] = True
     offsets = [f"offset({node.label})" for node in formula.offsets]

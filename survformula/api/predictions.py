@@ -104,7 +104,7 @@ def _instantaneous(
         if absolute and not model.predicts_log_hazard:
             fitted.baseline.rates(rows.strata[:0], np.empty(0))  # a Cox model has a better reason to refuse
             raise ArgumentError("The hazard changes over follow-up. Give time=.")
-    if times is not None:
+    else:
         limit_table(len(rows.index), 3 * len(times), "Ask for fewer rows or times.")
     at_times = [None] if times is None else [np.full(rows.n, time) for time in times]
     if kind == "terms":

@@ -82,21 +82,10 @@ def survfit(
     confidence = Confidence(conf_type, conf_int)
     confidence = confidence if se_fit else replace(confidence, type="none")
     if isinstance(formula, Estimates):
-        unusable = {
-            "weights": weights,
-            "subset": subset,
-            "cluster": cluster,
-            "robust": robust,
-            "istate": istate,
-        }
-        _refuse_for_fit(unusable | {"timefix": None if timefix else False}, data, newdata)
-        given = {
-            "se_fit": None if se_fit else False,
-            "start_time": start_time,
-            "id": id,
-            "stype": stype,
-            "ctype": ctype,
-        }
+        unusable = {"weights": weights, "subset": subset, "cluster": cluster, "robust": robust}
+        _refuse_for_fit(unusable | {"istate": istate, "timefix": None if timefix else False}, data, newdata)
+        given = {"se_fit": None if se_fit else False, "start_time": start_time, "id": id}
+        given |= {"stype": stype, "ctype": ctype}
         return _predicted(formula, newdata if data is None else data, confidence, given)
     if newdata is not None:
         raise ArgumentError("newdata= goes with a fit, as in survfit(fit, newdata). A formula takes data.")
@@ -108,14 +97,11 @@ def survfit(
     settings |= {"stype": stype, "ctype": ctype, "start_time": start_time, "timefix": timefix}
     heading = Heading(argument_texts(survfit, request, data, options, settings), sample.n_missing)
 
-    rows, labels = _follow_up(sample, groups), None if groups is None else groups.levels
+    rows = _follow_up(sample, groups)
     states, rows, source = _paths(sample, rows, stated) if sample.response.states else ((), rows, None)
     if start_time is not None:
-        keep = reaching(rows.stop, start_time)
-        rows, source = rows.take(keep), None if source is None else source[keep]
-        if groups is not None:
-            groups = groups.take(keep).without_unused()
-            rows, labels = replace(rows, group=groups.codes), groups.levels
+        rows, source, groups = _still_followed(rows, source, groups, start_time)
+    labels = None if groups is None else groups.levels
     common: dict[str, Any] = {"se_fit": se_fit, "start_time": start_time}
     if source is not None:
         return StateCurves(observed_states(rows, source, states, labels, confidence, **common), heading)
@@ -234,3 +220,15 @@ def _paths(sample: Sample, rows: CurveRows, stated: Factor | None) -> tuple[tupl
     rows = replace(rows, status=np.where(rows.status > 0, rows.status + len(only_initial), 0))
     source = current_states(rows, None if stated is None else stated.recoded(states), sample.id_values)
     return states, rows, source
+
+
+def _still_followed(
+    rows: CurveRows, source: Ints | None, groups: Factor | None, start_time: float
+) -> tuple[CurveRows, Ints | None, Factor | None]:
+    """The rows that reach `start_time`, with their states and the groups that are left."""
+    keep = reaching(rows.stop, start_time)
+    rows, source = rows.take(keep), None if source is None else source[keep]
+    if groups is None:
+        return rows, source, None
+    groups = groups.take(keep).without_unused()
+    return replace(rows, group=groups.codes), source, groups

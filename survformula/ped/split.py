@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from survformula.arrays import Floats, Ints
+from survformula.arrays import Bools, Floats, Ints
 from survformula.engine.intervals import SplitRows, checked_cuts, distinct, snap, split_rows
 from survformula.errors import ArgumentError, DataError
 from survformula.formula.algebra import Formula, parse_formula
@@ -50,24 +50,9 @@ def split_frame(
     if names.id is not None and names.id not in old:
         old[names.id] = table.series(names.id) if names.id in table else pd.Series(np.arange(1, table.n + 1))
     untimed = np.isnan(start) | np.isnan(response.stop)
-    # A row that lacks a time passes through as one piece of the last interval, and gets its times back.
-    pieces = split_rows(
-        np.where(untimed, cuts[-1], start),
-        np.where(untimed, np.inf, response.stop),
-        np.concatenate([[-np.inf], cuts, [np.inf]]),
-        columns=len(old) + len(names),
-    )
-    copied = untimed[pieces.row]
-    pieces.start[copied], pieces.stop[copied] = start[untimed], response.stop[untimed]
-
-    new = _response_columns(pieces, response, names, evaluator)
+    pieces = _split(start, response.stop, cuts, untimed, len(old) + len(names))
+    new, extra = _response_columns(pieces, response, names, evaluator), _extra_columns(pieces, untimed, names)
     own = {frames.column_name(parse_expression(label)) for label in response.names.values()}
-    extra: list[tuple[str, Any]] = []
-    if names.episode is not None:
-        episode = pieces.interval + 1
-        extra.append((names.episode, np.where(copied, np.nan, episode) if untimed.any() else episode))
-    if names.added is not None:
-        extra.append((names.added, ~pieces.last))
     overwritten = own.intersection(name for name, _ in new)
     copies = {name: column for name, column in old.items() if name not in overwritten}
     frames.refuse_clashes(
@@ -77,6 +62,29 @@ def split_frame(
     return frames.assemble(
         dict.fromkeys(old) | frames.repeat_rows(copies, kept[pieces.row]) | dict(new + extra)
     )
+
+
+def _split(start: Floats, stop: Floats, cuts: Floats, untimed: Bools, columns: int) -> SplitRows:
+    """A row that lacks a time passes through as one piece of the last interval, and gets its times back."""
+    bounds = np.concatenate([[-np.inf], cuts, [np.inf]])
+    pieces = split_rows(
+        np.where(untimed, cuts[-1], start), np.where(untimed, np.inf, stop), bounds, columns=columns
+    )
+    copied = untimed[pieces.row]
+    pieces.start[copied], pieces.stop[copied] = start[untimed], stop[untimed]
+    return pieces
+
+
+def _extra_columns(pieces: SplitRows, untimed: Bools, names: NewNames) -> list[tuple[str, Any]]:
+    extra: list[tuple[str, Any]] = []
+    if names.episode is not None:
+        episode = pieces.interval + 1
+        extra.append(
+            (names.episode, np.where(untimed[pieces.row], np.nan, episode) if untimed.any() else episode)
+        )
+    if names.added is not None:
+        extra.append((names.added, ~pieces.last))
+    return extra
 
 
 def _subset(request: Request, formula: Formula, evaluator: Evaluator) -> Ints:

@@ -127,9 +127,8 @@ def _comparable(context: Context, call: Call, left: Value, right: Value) -> tupl
     if call.function not in ("==", "!="):
         order = _order(context, call, sides, order)
     rank = {level: float(at) for at, level in enumerate(order)}
-    return one.spread([rank[level] for level in one.levels]), other.spread(
-        [rank[level] for level in other.levels]
-    )
+    left_ranks, right_ranks = (side.spread([rank[level] for level in side.levels]) for side in (one, other))
+    return left_ranks, right_ranks
 
 
 def _spelt_numbers(text: Text) -> Floats | None:
