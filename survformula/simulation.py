@@ -17,7 +17,7 @@ from survformula.engine.inversion import hitting_times
 from survformula.errors import ArgumentError, DataError
 from survformula.formula.stated_hazard import (
     CumulativeEffect,
-    History,
+    ExposureDoses,
     StatedHazard,
     numeric_column,
     stated_hazard,
@@ -138,7 +138,12 @@ def random_generator(seed: Any) -> np.random.Generator:
 
 
 def _event_times(
-    hazard: StatedHazard, histories: list[History], levels: Floats, start: Floats, end: float, breaks: Floats
+    hazard: StatedHazard,
+    histories: list[ExposureDoses],
+    levels: Floats,
+    start: Floats,
+    end: float,
+    breaks: Floats,
 ) -> Floats:
     probe = np.tile(start + min(end - start.max(), 1.0) / 2, (2, 1))
     if not histories and (values := hazard(probe)).ndim < 2:
@@ -211,7 +216,7 @@ def _entry_times(table: Table, entry: Any, max_time: float) -> Floats:
     return np.broadcast_to(times, table.n).copy()
 
 
-def _histories(cumulative: Any, table: Table, id: str | None) -> list[History]:
+def _histories(cumulative: Any, table: Table, id: str | None) -> list[ExposureDoses]:
     effects = list(cumulative) if isinstance(cumulative, list | tuple) else [cumulative]
     if not all(isinstance(effect, CumulativeEffect) for effect in effects):
         raise ArgumentError("cumulative= takes what cumulative_effect() returns, or a list of those.")

@@ -8,6 +8,7 @@ D. Every sum over l that the derivatives need is a sum of u^a f^b, where f = l/d
 u = 1 / (1 - f D/S); they are kept by node, so ties cost no pass over the columns of the rows.
 """
 
+import weakref
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +23,7 @@ from survformula.engine.sweep import Integrals, Sweep
 
 # Log-hazards are shifted to straddle 0, but never to exceed this, so that sums do not overflow.
 _HIGHEST_LOG_HAZARD = 600.0
+_BULKY_CELLS = 1_000_000
 _HARMLESS_LOG_HAZARD = 50.0
 
 
@@ -80,6 +82,7 @@ class PartialLikelihood(Likelihood):
     ) -> None:
         self.sweep, self.rows, self.constant = sweep, rows, constant
         self.size = sweep.predictor.size
+        self.latest: weakref.ref[PartialEvaluation] | None = None
         self.event_nodes = event_nodes
         self.events = Events(sweep.predictor, rows, sweep.sets.times[event_nodes])
         self.deaths = np.bincount(event_nodes, self.events.weights, sweep.sets.size)
@@ -95,6 +98,11 @@ class PartialEvaluation(Evaluation):
     def __init__(self, likelihood: PartialLikelihood, coef: Floats, offset: Floats | None) -> None:
         self._likelihood, self._weights = likelihood, likelihood.rows.weights
         self._predictor = predictor = likelihood.sweep.predictor
+        if predictor.features.size > _BULKY_CELLS:
+            # The solver holds on to earlier evaluations, but seldom asks more of them than it has had.
+            if likelihood.latest is not None and (before := likelihood.latest()) is not None:
+                before._release()
+            likelihood.latest = weakref.ref(self)
         coef = predictor.from_design(coef)
         varying_coef = coef[predictor.n_fixed :]
         log_hazard = predictor.fixed_log_hazard(coef)
@@ -110,6 +118,16 @@ class PartialEvaluation(Evaluation):
         self._u = self._uu = likelihood.deaths
         if likelihood.ties is not None:
             self._correct_for_ties(likelihood.ties, log_hazard, varying_coef)
+
+    @cached_property
+    def _means(self) -> Floats:
+        """Each risk set's mean of 1 and of the columns; computed here only after `_release`."""
+        return self._hazard.totals(self._weights) / self._total[:, None]
+
+    def _release(self) -> None:
+        """Let go of the large arrays, which are computed again if they are needed."""
+        vars(self).pop("_means", None)
+        self._hazard.release()
 
     def _correct_for_ties(self, ties: _Ties, log_hazard: Floats, varying_coef: Floats) -> None:
         predictor, own = self._predictor, log_hazard[ties.rows]

@@ -99,7 +99,7 @@ class Predictor:
     @cached_property
     def position(self) -> Ints:
         """Where each of the design's rows stands in the sweep's order."""
-        position = np.empty(self.n, dtype=np.intp)
+        position = np.empty(self.n, dtype=np.min_scalar_type(-self.n))
         position[self.order] = np.arange(self.n)
         return position
 

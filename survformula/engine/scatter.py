@@ -29,7 +29,7 @@ class Scatter:
         from scipy.sparse import coo_array
 
         rows = np.arange(len(self._slots)) if self._rows is None else self._rows
-        values = np.ones(len(rows)) if self._values is None else self._values
+        values = np.broadcast_to(1.0, len(rows))  # a use with a scale or values brings its own
         return coo_array((values, (self._slots, rows)), shape=self._shape)
 
     @cached_property

@@ -63,6 +63,9 @@ class Hazard(ABC):
     @abstractmethod
     def integrals(self, jumps: Floats, weights: Floats | None) -> Integrals: ...
 
+    def release(self) -> None:  # noqa: B027
+        """Let go of anything kept only to save time."""
+
     def moments(self, integrals: Integrals, weights: Floats | None) -> Floats:
         """The weighted sum over rows and nodes of the products of 1 and all the columns."""
         leading = self.predictor.leading
@@ -132,6 +135,9 @@ class _TiledHazard(Hazard):
         self._pointwise_coef = coef[n_products:]
         self._kept: dict[Tile, Floats] = {}
         self._checked, self._room = False, _KEPT_CELLS
+
+    def release(self) -> None:
+        self._kept.clear()
 
     def _evaluate(self, tile: Tile) -> Floats:
         hazard = self._loadings[tile.rows] @ tile.time_columns.T

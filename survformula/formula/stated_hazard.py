@@ -68,7 +68,7 @@ class CumulativeEffect:
     surface: Callable[..., Any] | None
     ll_fun: Callable[..., Any] | None
 
-    def history(self, subjects: Table, id: str) -> "History":
+    def history(self, subjects: Table, id: str) -> "ExposureDoses":
         """Join the records to the subjects."""
         known, wanted = (table.series(_known(table, id)) for table in (subjects, self.exposures))
         subject, owner = match_ids(known, wanted, id)
@@ -83,11 +83,11 @@ class CumulativeEffect:
         records = Records(self.exposures.take(ours), self.tz_var, tz[ours], owner[ours], subject)
         if len(records.repeats()):
             raise DataError(f"A subject has two exposures at one {self.tz_var}. Combine them into one row.")
-        return History(self, LagWindow(grid, self.ll_fun), records.on_grid(z[ours], grid, label=self.z))
+        return ExposureDoses(self, LagWindow(grid, self.ll_fun), records.on_grid(z[ours], grid, label=self.z))
 
 
 @dataclass(frozen=True, eq=False)
-class History:
+class ExposureDoses:
     """A cumulative effect on particular subjects, whose doses have a column for each exposure time."""
 
     effect: CumulativeEffect

@@ -21,6 +21,7 @@ from survformula.engine.solve import Estimate, Problem
 from survformula.errors import ArgumentError, DataError, warn
 from survformula.formula.request import Request
 from survformula.formula.response import Response, read_response
+from survformula.formula.sample import needs_robust_errors
 from survformula.models.baselines import Baseline
 from survformula.terms.base import Data
 
@@ -176,12 +177,7 @@ class Model(ABC):
         sample = self.design.sample
         wanted = self.robust
         if wanted is None:
-            events = sample.response.event > 0
-            wanted = (
-                sample.cluster is not None
-                or (sample.id is not None and np.bincount(sample.id[events]).max(initial=0) > 1)
-                or (sample.weights is not None and bool((sample.weights != np.rint(sample.weights)).any()))
-            )
+            wanted = needs_robust_errors(sample.response.event, sample.cluster, sample.id, sample.weights)
         if not wanted:
             return None
         return next(

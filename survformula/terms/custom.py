@@ -60,8 +60,7 @@ def _variable(node: Node, rows: Rows) -> Any:
     """A new array: numbers, a matrix, or a factor's labels."""
     value = rows.evaluator.per_row(node)
     if isinstance(value, Coded):
-        factor = rows.evaluator.factor(node)
-        return np.array([*factor.levels, None], dtype=object)[factor.codes[rows.index]]
+        return rows.evaluator.factor(node).as_objects()[rows.index]
     if isinstance(value, Matrix) and len(value.names) > 1:
         return rows.evaluator.matrix([node]).values[rows.index]
     return rows.evaluator.numeric(node)[rows.index]

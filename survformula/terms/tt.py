@@ -111,7 +111,7 @@ class TimeTransform(Term, name="tt"):
             return rows.numeric(node)
         value = rows.evaluator.covariate(node)
         if isinstance(value, Factor):
-            return np.array([*value.levels, None], dtype=object)[value.codes[rows.positions]]
+            return value.as_objects()[rows.positions]
         return (value.values if isinstance(value, Matrix) else value)[rows.positions]
 
     def learn(self, fitting: Fitting) -> None:

@@ -188,3 +188,16 @@ def test_range_sums_keep_their_digits_when_risks_differ_hugely():
     assert_close(sums.to_nodes(method, np.ones((200, 1)), risk), risk @ at_risk, rtol=1e-13, atol=0)
     jumps = np.exp(-4.0 * np.arange(70))
     assert_close(sums.to_rows(method, jumps[:, None]), at_risk @ jumps, rtol=1e-13, atol=0)
+
+
+@pytest.mark.parametrize("kinds", ["f", "fp"])
+def test_an_earlier_evaluation_of_a_large_likelihood_gives_the_same_after_a_later_one(kinds, monkeypatch):
+    rows, blocks = simulated(400, kinds, late=True, weights=True)
+    likelihood = cox(rows, blocks)
+    coef = np.linspace(-0.4, 0.5, likelihood.size)
+    want = likelihood.evaluate(coef)
+    monkeypatch.setattr("survformula.engine.partial._BULKY_CELLS", 0)
+    got = likelihood.evaluate(coef)
+    likelihood.evaluate(0 * coef)
+    assert_close(got.derivatives.information, want.derivatives.information, rtol=1e-12)
+    assert_close(got.scores(), want.scores(), rtol=1e-12)
