@@ -175,16 +175,18 @@ class Fitted:
     def aic(self) -> float:
         return 2 * self.df - 2 * self.estimate.loglik
 
-    def keeping(self, positions: Sequence[int]) -> Fitted:
+    def keeping(self, positions: Sequence[int], tolerance: float = 1e-16) -> Fitted:
         """The fit of some of the terms, on the same rows."""
         if len(positions) == len(self.design.terms):
             return self
-        return estimate(self.model.with_design(self.design.keeping(positions)), self.recipe)
+        return estimate(
+            self.model.with_design(self.design.keeping(positions)), self.recipe, tolerance=tolerance
+        )
 
     @cached_property
     def null(self) -> Fitted:
-        """The fit with the baseline alone."""
-        return self.keeping([])
+        """The fit with the baseline alone, close enough for its log-likelihood and coefficients."""
+        return self.keeping([], tolerance=1e-10)
 
     @property
     def loglik_null(self) -> float:
