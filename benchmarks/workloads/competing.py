@@ -112,8 +112,7 @@ def conditional(sets, size, cases):
 
 
 WORKLOADS = [
-    *(make(n) for make in (aalen_johansen, cause_specific) for n in (1_000, 100_000)),
-    *(fine_gray(n) for n in (1_000, 20_000)),  # R takes minutes over 100,000
+    *(make(n) for make in (aalen_johansen, cause_specific, fine_gray) for n in (1_000, 100_000)),
     *parametric(1_000),
     *parametric(100_000),
     *(conditional(sets, *shape) for shape in ((4, 1), (10, 3)) for sets in (50, 50_000)),
