@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from survformula.arrays import Floats
-from survformula.engine.newton import Maximum
+from survformula.engine.newton import FULL_TOLERANCE, Maximum
 from survformula.engine.objective import GroupedPoint, Point
 
 _LOG_VARIANCES = (np.log(1e-8), np.log(1e3))
@@ -59,7 +59,7 @@ def fit_with_groups(
         return known[log_variance]
 
     if groups.rule == "fixed":
-        return fit(groups.target, 1e-16)
+        return fit(groups.target, FULL_TOLERANCE)
     near = np.log(0.3)
     stride = _STRIDE * np.sign(excess(near))
     while (far := float(np.clip(near + stride, *_LOG_VARIANCES))) != near:
@@ -69,4 +69,4 @@ def fit_with_groups(
         near, stride = far, 1.5 * stride
         if near < np.log(1e-4):  # the data ask for no frailty, and the equation is mostly rounding
             near = _LOG_VARIANCES[0]
-    return fit(float(np.exp(near)), 1e-16)
+    return fit(float(np.exp(near)), FULL_TOLERANCE)

@@ -10,6 +10,7 @@ import numpy as np
 from survformula.arrays import Floats
 
 MOST_ITERATIONS = 60
+FULL_TOLERANCE = 1e-16  # of twice the log-likelihood that is left to gain
 _MOST_HALVINGS = 40
 # So many steps in a row, each halved so often, are creeping along the edge of what can be evaluated.
 _CREEPING_STEPS, _CREEPING_HALVINGS = 3, 10
@@ -50,7 +51,7 @@ class Maximum(Generic[P]):
 
 
 def maximise(
-    objective: Callable[[Floats], P], where: Floats, point: P | None = None, tolerance: float = 1e-16
+    objective: Callable[[Floats], P], where: Floats, point: P | None = None, tolerance: float = FULL_TOLERANCE
 ) -> Maximum[P]:
     """Newton's method with step halving, until the next step is within sqrt(tolerance) standard errors."""
     with np.errstate(all="ignore"):

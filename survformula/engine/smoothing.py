@@ -15,7 +15,7 @@ import numpy as np
 from survformula.arrays import Floats
 from survformula.caching import cached_property
 from survformula.engine.linalg import invert
-from survformula.engine.newton import Maximum, maximise
+from survformula.engine.newton import FULL_TOLERANCE, Maximum, maximise
 from survformula.engine.objective import Point
 from survformula.engine.penalties import Penalty
 
@@ -188,7 +188,7 @@ class Smoothing:
         objective = replace(point.objective, penalty=self.penalty)
         return maximise(objective, point.where, objective.at(point.where, point.evaluation), tolerance)
 
-    def fit(self, point: Point, tolerance: float = 1e-16) -> Maximum[Point]:
+    def fit(self, point: Point, tolerance: float = FULL_TOLERANCE) -> Maximum[Point]:
         """Estimate the coordinates and the weights together."""
         if all(penalty.rule == "fixed" for penalty in self.penalties):
             return self._climb(point, tolerance)

@@ -11,7 +11,7 @@ from survformula.engine.coordinates import Coordinates, RankOne
 from survformula.engine.frailty import fit_with_groups
 from survformula.engine.likelihood import Derivatives, Evaluation, Likelihood
 from survformula.engine.linalg import chi_square, independent_columns, invert_free
-from survformula.engine.newton import Maximum, maximise
+from survformula.engine.newton import FULL_TOLERANCE, Maximum, maximise
 from survformula.engine.objective import GroupedPoint, Objective, Point
 from survformula.engine.penalties import Groups, Penalty, diagonalise
 from survformula.engine.scatter import sum_by_group
@@ -32,7 +32,7 @@ class Problem:
     groups: Groups | None = None
     group_events: Floats = field(default_factory=lambda: np.empty(0))
     near: Floats | None = None
-    tolerance: float = 1e-16  # of twice the log-likelihood that is left to gain
+    tolerance: float = FULL_TOLERANCE
 
 
 @dataclass(eq=False)

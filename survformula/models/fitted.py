@@ -16,6 +16,7 @@ from survformula.design.model_terms import parts_of
 from survformula.engine.blocks import Fixed
 from survformula.engine.likelihood import Evaluation, Likelihood
 from survformula.engine.linalg import weighted
+from survformula.engine.newton import FULL_TOLERANCE
 from survformula.engine.scatter import sum_by_group
 from survformula.engine.smoothing import term_df
 from survformula.engine.solve import Estimate, solve
@@ -175,7 +176,7 @@ class Fitted:
     def aic(self) -> float:
         return 2 * self.df - 2 * self.estimate.loglik
 
-    def keeping(self, positions: Sequence[int], tolerance: float = 1e-16) -> Fitted:
+    def keeping(self, positions: Sequence[int], tolerance: float = FULL_TOLERANCE) -> Fitted:
         """The fit of some of the terms, on the same rows."""
         if len(positions) == len(self.design.terms):
             return self
@@ -236,7 +237,9 @@ def _restore(state: bytes) -> Fitted:
     return Fitted(*cloudpickle.loads(state))
 
 
-def estimate(model: Model, recipe: Recipe, near: Floats | None = None, tolerance: float = 1e-16) -> Fitted:
+def estimate(
+    model: Model, recipe: Recipe, near: Floats | None = None, tolerance: float = FULL_TOLERANCE
+) -> Fitted:
     """Fit a model as it stands, without warnings, from the coefficients `near` if they are good."""
     while True:
         problem = model.problem()
