@@ -24,3 +24,20 @@ def cohort(n, p, days=False, events=0.6, seed=1):
     if days:
         data["time"] = np.ceil(data["time"] * 365)
     return data
+
+
+def subjects(n, seed=1):
+    """Six covariates, three arms and an id; times in days."""
+    data = cohort(n, 6, days=True, seed=seed)
+    data["arm"] = pd.Categorical.from_codes(np.random.default_rng(seed).integers(3, size=n), list("abc"))
+    return data.assign(id=np.arange(n))
+
+
+def causes(n, seed=1):
+    """Times in days, and two causes whose shares depend on x1."""
+    data, rng = cohort(n, 5, days=True, seed=seed), np.random.default_rng(3)
+    second = rng.logistic(size=n) < 0.5 + data["x1"] / 2
+    event = pd.Categorical.from_codes(data.pop("status") * (1 + second), ["censor", "relapse", "death"])
+    return data.assign(
+        event=event, id=np.arange(n), arm=pd.Categorical.from_codes(np.arange(n) % 2, ["a", "b"])
+    )

@@ -24,7 +24,8 @@ class Workload:
 
     The peer is R code (`r`) or a Python function (`peer`), which may have `peer_data` of its own.
     `target` is the least ratio of its time to ours. With `tolerance=None` the two do different jobs,
-    and their answers are not compared.
+    and their answers are not compared. `before` and `r_before` make the `fit` whose method is timed:
+    afresh for each run, so that nothing one run computed serves the next, and outside the timing.
     """
 
     name: str
@@ -39,6 +40,8 @@ class Workload:
     most_megabytes: float | None = None  # the whole process's peak
     most_copies: float | None = None  # memory beyond the data, in multiples of the data
     r_packages: tuple[str, ...] = ()
+    before: Callable | None = None
+    r_before: str = "NULL"
 
 
 def megabytes(field="VmHWM"):
@@ -47,20 +50,22 @@ def megabytes(field="VmHWM"):
     return int(status.split(f"{field}:")[1].split()[0]) / 1024
 
 
-def time_here(function, data):
+def time_here(function, data, before=None):
     """The median of as many runs as fit the budget, after one that loads libraries if there is time."""
     warnings.simplefilter("ignore")
-    before, times = megabytes("VmRSS"), []
-    while not times or (sum(times[1:]) < BUDGET_SECONDS and times[0] < 20 and len(times) < 500):
+    resident, times, deadline = megabytes("VmRSS"), [], np.inf
+    while not times or (time.perf_counter() < deadline and times[0] < 20 and len(times) < 500):
+        made = {} if before is None else {"fit": before(**data)}
         start = time.perf_counter()
-        answer = function(**data)
+        answer = function(**made, **data)
         times.append(time.perf_counter() - start)
+        deadline = min(deadline, time.perf_counter() + BUDGET_SECONDS)
     return {
         "seconds": float(np.median(times[1:] or times)),
         "first": times[0],
         "answer": np.asarray([] if answer is None else answer, dtype=float).ravel().tolist(),
         "peak": megabytes(),
-        "added": megabytes() - before,
+        "added": megabytes() - resident,
     }
 
 
@@ -91,7 +96,8 @@ def time_r(workload, data, rscript):
     with tempfile.TemporaryDirectory() as folder:
         with (Path(folder) / "data.bin").open("wb") as file:
             layout = {name: _for_r(values, file) for name, values in data.items()}
-        job = {"data": layout, "code": workload.r, "packages": workload.r_packages, "budget": BUDGET_SECONDS}
+        job = {"data": layout, "before": workload.r_before, "code": workload.r}
+        job |= {"packages": workload.r_packages, "budget": BUDGET_SECONDS}
         (Path(folder) / "job.json").write_text(json.dumps(job))
         done = subprocess.run([rscript, HERE / "time.R", folder], check=True, stdout=subprocess.PIPE)
         return json.loads(done.stdout.splitlines()[-1])

@@ -49,7 +49,7 @@ def main():
             data = pickle.load(file)
         if workload.most_copies is not None:  # the libraries' own memory is no copy of the data
             function(**{key: frame.head(20_000) for key, frame in data.items()})
-        print("\n" + json.dumps(time_here(function, data)))
+        print("\n" + json.dumps(time_here(function, data, workload.before)))
         return 0
     print("| " + " | ".join(COLUMNS) + " |\n" + "|---" * len(COLUMNS) + "|")
     missed = False

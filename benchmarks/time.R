@@ -19,11 +19,14 @@ close(input)
 
 local({
   code <- parse(text = job$code)
+  before <- parse(text = job$before)
   times <- c()
-  while (length(times) == 0 || (sum(times[-1]) < job$budget && times[1] < 3 && length(times) < 500)) {
+  while (length(times) == 0 || (Sys.time() < deadline && times[1] < 3 && length(times) < 500)) {
+    assign("fit", suppressWarnings(eval(before, globalenv())), globalenv())
     start <- Sys.time()
     answer <- suppressWarnings(eval(code, globalenv()))
     times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
+    if (length(times) == 1) deadline <- Sys.time() + job$budget
   }
   seconds <- median(if (length(times) > 1) times[-1] else times)
   result <- list(seconds = seconds, answer = as.numeric(unlist(answer)))

@@ -2,20 +2,10 @@
 
 import numpy as np
 import pandas as pd
-from cohorts import cohort, formula, names
+from cohorts import causes, cohort, formula, names
 from harness import Workload
 
 import survformula as sf
-
-
-def causes(n):
-    """Times in days, and two causes whose shares depend on x1."""
-    data, rng = cohort(n, 5, days=True), np.random.default_rng(3)
-    second = rng.logistic(size=n) < 0.5 + data["x1"] / 2
-    event = pd.Categorical.from_codes(data.pop("status") * (1 + second), ["censor", "relapse", "death"])
-    return data.assign(
-        event=event, id=np.arange(n), arm=pd.Categorical.from_codes(np.arange(n) % 2, ["a", "b"])
-    )
 
 
 def aalen_johansen(n):

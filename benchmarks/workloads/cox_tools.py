@@ -1,57 +1,23 @@
-"""The tools around a Cox fit, and those for observed curves and for reshaping data.
-
-Both sides fit their model once, outside the timing. Ours then starts each run from the bare
-estimates, so that nothing computed by one run serves the next.
-"""
-
-from dataclasses import replace
+"""The tools around a Cox fit, and those for observed curves and for reshaping data."""
 
 import numpy as np
 import pandas as pd
-from cohorts import cohort, formula
-from harness import Workload
+from cohorts import formula, subjects
+from families import Fitter, methods_of, sized
 
 import survformula as sf
 
 MODEL = formula(6, " + arm")
-SIZES = (300, 20_000)
-_fits = []
-
-
-def subjects(n, seed=1):
-    data = cohort(n, 6, days=True, seed=seed)
-    data["arm"] = pd.Categorical.from_codes(np.random.default_rng(seed).integers(3, size=n), list("abc"))
-    return data.assign(id=np.arange(n))
-
-
-def fitted(d):
-    if not _fits:
-        _fits.append(sf.coxph(MODEL, d))
-    state = replace(_fits[0]._fitted)
-    state.likelihood = _fits[0]._fitted.likelihood
-    return sf.Fit(state, {})
-
-
-def of_fit(name, ours, r, new_rows=None):
-    def workload(n):
-        rows = None if new_rows is None else new_rows(n)
-        return Workload(
-            f"cox tools: {name.format(rows=rows)}, {n:,} rows",
-            lambda: {"d": subjects(n)} | ({} if rows is None else {"new": subjects(rows, seed=2)}),
-            lambda d, **others: ours(fitted(d), **others),
-            f'if (!exists("fit")) fit <- coxph({MODEL}, d); {r}',
-            tolerance=1e-5,
-        )
-
-    return [workload(n) for n in SIZES]
+WIDER = "ns(x1, df = 4) + x2 * arm + poly(x3, 2) + cut(x4, c(-Inf, 0, 1, Inf))"
+of_fit = methods_of("cox tools", Fitter(lambda d: sf.coxph(MODEL, d), f"coxph({MODEL}, d)"))
 
 
 def of_data(name, ours, r, data=lambda n: {"d": subjects(n)}):
-    return [Workload(f"cox tools: {name}, {n:,} rows", lambda n=n: data(n), ours, r) for n in SIZES]
+    return sized(f"cox tools: {name}", data, ours, r)
 
 
-def all_residuals(fit):
-    return [np.abs(fit.residuals(kind).to_numpy()).sum() for kind in ("deviance", "dfbetas", "scaledsch")]
+def absolute_sums(fit, *kinds):
+    return [np.abs(fit.residuals(kind).to_numpy()).sum() for kind in kinds]
 
 
 def with_visits(n):
@@ -70,7 +36,7 @@ def merged(d, visits):
 WORKLOADS = [
     *of_fit(
         "deviance, dfbetas and scaled Schoenfeld residuals",
-        all_residuals,
+        lambda fit: absolute_sums(fit, "deviance", "dfbetas", "scaledsch"),
         'sapply(c("deviance", "dfbetas", "scaledsch"), function(type) sum(abs(residuals(fit, type))))',
     ),
     *of_fit(
@@ -96,6 +62,45 @@ WORKLOADS = [
     *of_fit("anova", lambda fit: sf.anova(fit)["loglik"], "anova(fit)$loglik"),
     *of_fit("drop1", lambda fit: sf.drop1(fit)["aic"], 'drop1(fit, test = "Chisq")$AIC'),
     *of_fit("concordance", lambda fit: sf.concordance(fit).concordance, "concordance(fit)$concordance"),
+    *of_fit(
+        "survival of {rows:,} new rows at five times",
+        lambda fit, new: fit.survival(new, 365 * np.arange(1, 6)).to_numpy().sum(),
+        "sum(summary(survfit(fit, new, se.fit = FALSE), times = 365 * 1:5)$surv)",
+        lambda n: n // 10,
+    ),
+    *of_fit(
+        "terms of {rows:,} new rows with errors",
+        lambda fit, new: fit.predict(new, "terms", se_fit=True).se_fit.to_numpy().sum(),
+        'sum(predict(fit, new, "terms", se.fit = TRUE)$se.fit)',
+        lambda n: 5 * n,
+    ),
+    *of_fit(
+        "score, Schoenfeld and partial residuals",
+        lambda fit: absolute_sums(fit, "score", "schoenfeld", "partial"),
+        'sapply(c("score", "schoenfeld", "partial"), function(type) sum(abs(residuals(fit, type))))',
+    ),
+    *of_fit(
+        "update",
+        lambda fit: fit.update(". ~ . + x1:arm - x6").loglik,
+        "update(fit, . ~ . + x1:arm - x6)$loglik[2]",
+    ),
+    *of_fit(
+        "tidy, glance and confint",
+        lambda fit: (fit.tidy(), fit.glance(), fit.confint())[2].to_numpy().sum(),
+        "s <- summary(fit); as.data.frame(s$coefficients); data.frame(t(unlist(s[c('n', 'logtest', "
+        "'sctest', 'waldtest', 'rsq', 'concordance')])), AIC(fit), BIC(fit)); sum(confint(fit))",
+    ),
+    *of_fit(
+        "brier at three times",
+        lambda fit: sf.brier(fit, [700.5, 1500.5, 2500.5]),
+        "brier(fit, c(700.5, 1500.5, 2500.5))$brier",
+        tolerance=1e-3,
+    ),
+    *of_data(
+        "model_matrix with a spline and an interaction",
+        lambda d: np.abs(sf.model_matrix(f"~ {WIDER}", d).to_numpy()).sum(),
+        f"sum(abs(model.matrix(~ {WIDER}, d)[, -1]))",
+    ),
     *of_data(
         "Kaplan-Meier with its table",
         lambda d: sf.survfit("Surv(time, status) ~ arm", d).table["rmean"],

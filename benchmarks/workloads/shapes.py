@@ -57,7 +57,7 @@ def drawn(plot):
         from matplotlib import pyplot
 
         plot(d)
-        pyplot.savefig(io.BytesIO(), format="png")
+        pyplot.gcf().savefig(io.BytesIO(), format="png")
         pyplot.close("all")
 
     return ours

@@ -37,12 +37,14 @@ def summary_concordance(fitted: Fitted) -> Concordance:
         or likelihood.sweep.predictor.varies
         or likelihood.rows.weights is not None
         or episodes.owner is not None
-        or fitted.estimate.groups is not None
     ):
         return fit_concordance(fitted, with_counts=False)
     predictor, clusters = likelihood.sweep.predictor, fitted.model.independent_rows
+    risk = predictor.fixed_log_hazard(fitted.coef)
+    if (effects := fitted.design.group_offsets(fitted.estimate.groups)) is not None:
+        risk += effects[predictor.order]
     return concordance_over(
-        predictor.fixed_log_hazard(fitted.coef),
+        risk,
         likelihood.sweep.sets,
         likelihood.rows.event,
         None if clusters is None else clusters[predictor.order],

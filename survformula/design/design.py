@@ -58,14 +58,14 @@ class Design:
     def offset(self) -> Floats | None:
         return None if self.sample.offset is None else self.episodes.spread(self.sample.offset)
 
+    def group_offsets(self, effects: GroupEffects | None) -> Floats | None:
+        """The effect of each episode's group, if there are groups."""
+        return None if self.groups is None or effects is None else effects.effects[self.groups.codes]
+
     def offsets_with(self, effects: GroupEffects | None) -> Floats:
         """Each episode's offset, plus its group's effect."""
         offsets = np.zeros(self.episodes.follow_up.n) if self.offset is None else self.offset
-        return (
-            offsets
-            if self.groups is None or effects is None
-            else offsets + effects.effects[self.groups.codes]
-        )
+        return offsets if (own := self.group_offsets(effects)) is None else offsets + own
 
     def penalties(self, first: int = 0) -> list[Penalty]:
         """Placed as if `first` coefficients came before the design's."""

@@ -1,4 +1,4 @@
-"""Sums over the points that come before a query and lie below it, in O(n log n)."""
+"""Sums over the points that come before a query and lie below it."""
 
 import numpy as np
 
@@ -8,9 +8,10 @@ from survformula.engine.timeline import running_total
 
 # Below this many points and queries, arrays finish well before numba would have loaded.
 COMPILED_FROM = 150_000
-_MOST_WORDS = 200_000
+_STRETCH = 6000  # points whose tables stay in the cache
 _BIT = np.array([1 << bit for bit in range(64)], dtype=np.uint64)
-_FROM_BIT = ~(_BIT - np.uint64(1))
+_BELOW_BIT = _BIT - np.uint64(1)
+_BITS_OF_BYTE = (np.arange(256) >> np.arange(8)[:, None] & 1).astype(float)
 
 
 def sums_below(level: Ints, weight: Floats, prefix: Ints, limit: Ints) -> Floats:
@@ -19,40 +20,62 @@ def sums_below(level: Ints, weight: Floats, prefix: Ints, limit: Ints) -> Floats
     Levels and limits are non-negative, and ``prefix`` does not decrease.
     """
     top = int(max(level.max(initial=0), limit.max(initial=0)))
-    if (top + 2) * (len(level) // 64 + 1) <= _MOST_WORDS and all_true(weight == 1):
-        return _by_sets(level, prefix, limit, top)
-    method = _by_bits if len(level) + len(prefix) < COMPILED_FROM else _by_tree
-    return method(level, weight, prefix, limit, top)
-
-
-def _by_sets(level: Ints, prefix: Ints, limit: Ints, top: int) -> Floats:
-    """Counts, from a table of the set of points below each limit, at 64 points to a word."""
-    width, points = len(level) // 64 + 1, np.arange(len(level))
-    sets = np.zeros((top + 2, width), dtype=np.uint64)
-    np.add.at(sets[1:].ravel(), level * width + (points >> 6), _BIT[points & 63])
-    np.add.accumulate(sets, out=sets)
-    through_word = np.add.accumulate(np.bitwise_count(sets), axis=1, dtype=np.int32)
-    word = limit * width + (prefix >> 6)
-    return (through_word.take(word) - np.bitwise_count(sets.take(word) & _FROM_BIT[prefix & 63])).astype(
-        float
-    )
-
-
-def _by_bits(level: Ints, weight: Floats, prefix: Ints, limit: Ints, top: int) -> Floats:
-    """A wavelet matrix: each query follows the stretch of points that share its limit's leading bits."""
-    sums = np.zeros(len(prefix))
-    stretch = np.stack([np.zeros_like(prefix), prefix])
-    for bit in reversed(range(top.bit_length())):
-        is_low = level & (1 << bit) == 0
-        lows, low_weight = running_total(is_low), running_total(weight * is_low)
-        goes_high = limit & (1 << bit) != 0
-        passed = low_weight.take(stretch)
-        sums += (passed[1] - passed[0]) * goes_high
-        among_lows = lows.take(stretch)
-        stretch = among_lows + goes_high * (lows[-1] + stretch - 2 * among_lows)
-        order = (~is_low).argsort(kind="stable")
-        level, weight = level.take(order), weight.take(order)
+    if len(level) + len(prefix) >= COMPILED_FROM:
+        return _by_tree(level, weight, prefix, limit, top)
+    sums, earlier = np.empty(len(prefix)), np.zeros(top + 1)
+    for low in range(0, len(level) + 1, _STRETCH):
+        points, queries = slice(low, low + _STRETCH), slice(*prefix.searchsorted([low, low + _STRETCH]))
+        sums[queries] = _by_sets(level[points], weight[points], prefix[queries] - low, limit[queries], top)
+        if low:
+            earlier += np.bincount(level[low - _STRETCH : low], weight[low - _STRETCH : low], top + 1)
+            sums[queries] += running_total(earlier)[limit[queries]]
     return sums
+
+
+def _weight_of(sets: Ints, words: Ints, weight: Floats) -> Floats:
+    """The weight of each set among the 64 points of its word, looked up a byte at a time."""
+    total, rows = np.zeros(len(sets)), words << 8
+    by_byte = sets.astype("<u8", copy=False).view(np.uint8).reshape(-1, 8).T
+    for byte, own in zip(by_byte, weight.reshape(-1, 8, 8).swapaxes(0, 1), strict=True):
+        total += own.dot(_BITS_OF_BYTE).take(rows + byte)
+    return total
+
+
+def _by_sets(level: Ints, weight: Floats, prefix: Ints, limit: Ints, top: int) -> Floats:
+    """By a grid of the points' ranks against their places, in words of 64 of each.
+
+    A query covers whole cells, whose total is in a table, and two strips, which are sets of bits.
+    """
+    n, width = len(level), len(level) // 64 + 1
+    order = level.astype(np.min_scalar_type(top)).argsort(kind="stable")
+    ranks = np.arange(64 * width)
+    # Row r and column c come to hold the points of the r-th word of ranks that lie before the c-th word.
+    cells = (ranks[:n] >> 6) * (width + 1) + (order >> 6) + 1
+    sets = np.zeros((width, width + 1), dtype=np.uint64)
+    np.add.at(sets.ravel(), cells, _BIT[ranks[:n] & 63])
+    np.add.accumulate(sets, axis=1, out=sets)
+    counts = np.zeros((width + 1, width + 1), dtype=np.int32)
+    np.add.accumulate(np.bitwise_count(sets), dtype=np.int32, out=counts[1:])
+
+    rank, word = running_total(np.bincount(level, minlength=top))[limit], prefix >> 6
+    cell, lower = (rank >> 6) * (width + 1) + word, _BELOW_BIT[rank & 63]
+    strip = sets.take(cell) & lower
+    before = counts.take(cell) + np.bitwise_count(strip)
+    within = counts.take(cell + 1) + np.bitwise_count(sets.take(cell + 1) & lower) - before
+
+    # The other strip is the lowest `within` points of the query's own word, as far as its prefix.
+    ranks[order] = ranks[:n].copy()
+    lowest = np.zeros((width, 65), dtype=np.uint64)
+    np.add.accumulate(_BIT[ranks.reshape(-1, 64).argsort(axis=1)], axis=1, out=lowest[:, 1:])
+    own = lowest.take(word * 65 + within) & _BELOW_BIT[prefix & 63]
+    if all_true(weight == 1):
+        return (before + np.bitwise_count(own)).astype(float)
+    by_rank, by_place = np.zeros((2, 64 * width))
+    by_rank[:n], by_place[:n] = weight[order], weight
+    table = np.bincount(cells + width + 1, by_rank[:n], sets.size + width + 1).reshape(-1, width + 1)
+    np.add.accumulate(table, axis=1, out=table)
+    whole = np.add.accumulate(table, out=table).take(cell)
+    return whole + _weight_of(strip, rank >> 6, by_rank) + _weight_of(own, word, by_place)
 
 
 @compiled

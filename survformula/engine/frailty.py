@@ -11,11 +11,14 @@ from survformula.engine.objective import GroupedPoint, Point
 
 _LOG_VARIANCES = (np.log(1e-8), np.log(1e3))
 _STRIDE = 1.2
+_ROUGH_TOLERANCE = 1e-2
 
 
-def _excess(point: GroupedPoint, events: Floats) -> float:
-    """Positive while the variance should grow."""
-    groups, variance, effects = point.groups, point.objective.variance, point.effects
+def _excess(best: Maximum[Point], events: Floats) -> float:
+    """Positive while the variance should grow. The effects include the last step, so the fit may be rough."""
+    point = best.point
+    assert isinstance(point, GroupedPoint)
+    groups, variance, effects = point.groups, point.objective.variance, best.where[len(point.coordinates) :]
     if groups.rule == "df":
         return groups.target - point.df
     if groups.rule == "marginal":
@@ -53,8 +56,7 @@ def fit_with_groups(
 
     def excess(log_variance: float) -> float:
         if log_variance not in known:
-            best = fit(np.exp(log_variance), min(1e-7, np.exp(2 * log_variance) * 1e-5)).point
-            assert isinstance(best, GroupedPoint)
+            best = fit(np.exp(log_variance), _ROUGH_TOLERANCE)
             known[log_variance] = _excess(best, events) / min(np.exp(log_variance), 1)
         return known[log_variance]
 

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from survformula.arrays import Floats
+from survformula.arrays import Floats, Ints
 from survformula.caching import cached_property
 from survformula.engine.linalg import weighted
 from survformula.engine.predictor import Predictor
 from survformula.engine.risk_sets import FollowUp
+from survformula.engine.scatter import sum_by_group
 
 
 @dataclass(eq=False, slots=True)
@@ -42,6 +43,9 @@ class Evaluation(ABC):
     """A likelihood at one set of coefficients. Rows and columns are in the design's order."""
 
     loglik: float
+    # Whether a baseline has been profiled out, which ties the rows' offsets to each other.
+    is_profiled = False
+    _by_group: RowCurvature | None = None
 
     @cached_property
     def derivatives(self) -> Derivatives:
@@ -61,9 +65,21 @@ class Evaluation(ABC):
     @abstractmethod
     def row_curvature(self) -> RowCurvature: ...
 
+    def group_curvature(self, codes: Ints, count: int) -> RowCurvature:
+        """The sums of `row_curvature` over the model's groups."""
+        if self._by_group is None:
+            rows = self.row_curvature()
+            gradient, information = (np.bincount(codes, x, count) for x in (rows.gradient, rows.information))
+            self._by_group = RowCurvature(gradient, information, sum_by_group(codes, rows.cross, count))
+        return self._by_group
+
     def shared_curvature(self, columns: Floats) -> Floats:
         """What a profiled baseline takes back from the rows' information, times columns of offsets."""
         return np.zeros_like(columns)
+
+    def shared_root(self, codes: Ints, count: int) -> Floats:
+        """F, such that F'F is what a profiled baseline takes back from the groups' information."""
+        return np.zeros((0, count))
 
 
 class Likelihood(ABC):

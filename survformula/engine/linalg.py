@@ -1,6 +1,6 @@
 """Dense linear algebra that does not mind how the columns are scaled."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -14,6 +14,8 @@ _CACHED_CELLS = 1 << 15
 # Up to this size numpy's checks cost more than the factorisation. Beyond it, scipy's LAPACK would
 # start threads that compete with numpy's.
 _SMALL_MATRIX = 60
+_MOST_DIRECTIONS = 50
+_NEGLIGIBLE_GAIN = 1e-12
 
 
 def row_chunks(n: int, width: int, cells: int = _CACHED_CELLS) -> Iterator[slice]:
@@ -118,6 +120,30 @@ def invert_free(matrix: Floats, free: Bools) -> Floats:
     block = np.ix_(free, free)
     inverse[block] = invert(matrix[block])
     return inverse
+
+
+def conjugate_gradients(
+    nearly_solve: Callable[[Floats], Floats], remainder: Callable[[Floats], Floats], gradient: Floats
+) -> Floats:
+    """Newton's step by the information P + R, from solving by P and multiplying by R.
+
+    It is only as accurate as Newton's method can use: roughly far from the maximum, and finely near it.
+    """
+    residual, direction = gradient, nearly_solve(gradient)
+    step, by_near, left = np.zeros(len(gradient)), gradient, float(gradient.dot(direction))
+    enough = max(1e-4 * left * min(left, 1), 1e-18)
+    if not left > _NEGLIGIBLE_GAIN:
+        return direction
+    for _ in range(_MOST_DIRECTIONS):
+        pushed = by_near + remainder(direction)
+        length = left / direction.dot(pushed)
+        step, residual = step + length * direction, residual - length * pushed
+        guided = nearly_solve(residual)
+        before, left = left, float(residual.dot(guided))
+        if not left > enough:
+            break
+        direction, by_near = guided + left / before * direction, residual + left / before * by_near
+    return step
 
 
 def chi_square(vector: Floats, variance: Floats) -> tuple[float, int]:

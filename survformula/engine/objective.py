@@ -14,9 +14,8 @@ from survformula.arrays import Bools, Floats, all_true
 from survformula.caching import cached_property
 from survformula.engine.coordinates import Coordinates
 from survformula.engine.likelihood import Derivatives, Evaluation, Likelihood
-from survformula.engine.linalg import invert, invert_free, weighted
+from survformula.engine.linalg import conjugate_gradients, invert, invert_free, weighted
 from survformula.engine.penalties import Groups
-from survformula.engine.scatter import sum_by_group
 
 # Beyond this many rows x groups, each group's share of the risk sets is taken as constant in time.
 _EXACT_DIAGONAL_CELLS = 2_000_000
@@ -107,34 +106,31 @@ class GroupedPoint(Point):
         cost, self._slope, self.bend = self.groups.penalty(self.effects, objective.variance)
         self.value -= cost
 
-    def _by_group(self, columns: Floats) -> Floats:
-        return sum_by_group(self.groups.codes, columns, self.groups.count)
-
     @cached_property
     def _sums(self) -> tuple[Floats, Floats, Floats]:
         """Each group's penalised gradient, own information, and cross information with the coordinates."""
-        rows = self.evaluation.row_curvature()
-        sums = self._by_group(np.column_stack([rows.gradient, rows.information, rows.cross]))
+        sums = self.evaluation.group_curvature(self.groups.codes, self.groups.count)
         jacobian = self.objective.coordinates.jacobian(self.coordinates)
-        return (
-            sums[:, 0] - self._slope,
-            sums[:, 1],
-            sums[:, 2:] if jacobian is None else sums[:, 2:] @ jacobian,
-        )
+        cross = sums.cross if jacobian is None else sums.cross @ jacobian
+        return sums.gradient - self._slope, sums.information, cross
 
-    def _shared(self, columns: Floats) -> Floats:
-        return self._by_group(self.evaluation.shared_curvature(columns[self.groups.codes]))
+    def _shared(self, move: Floats) -> Floats:
+        """What a profiled baseline takes back from the groups' information, times a move of theirs."""
+        codes = self.groups.codes
+        return np.bincount(codes, self.evaluation.shared_curvature(move[codes, None]).ravel(), len(move))
 
     @cached_property
     def block_inverse(self) -> Floats:
         """The inverse of the groups' penalised information: a matrix, or else its diagonal."""
         own, groups = self._sums[1], self.groups
         if groups.exact:
-            return invert(np.diag(own + self.bend) - self._shared(np.eye(groups.count)))
+            root = self.evaluation.shared_root(groups.codes, groups.count)
+            return invert(np.diag(own + self.bend) - root.T @ root)
         if len(groups.codes) * groups.count <= _EXACT_DIAGONAL_CELLS:
-            shared = self._shared(np.eye(groups.count)).diagonal()
+            root = self.evaluation.shared_root(groups.codes, groups.count)
+            shared = np.einsum("ij,ij->j", root, root)
         else:
-            shared = self._shared(np.ones((groups.count, 1)))[:, 0] * own / own.sum()
+            shared = self._shared(np.ones(groups.count)) * own / own.sum()
         return 1 / (own - shared + self.bend)
 
     def solve_groups(self, columns: Floats) -> Floats:
@@ -174,31 +170,28 @@ class GroupedPoint(Point):
 
     @cached_property
     def step(self) -> tuple[Floats, float]:
-        from scipy.sparse.linalg import LinearOperator, cg
-
         (by_group, own, cross), objective = self._sums, self.objective
         size, diagonal = len(self.coordinates), np.abs(own) + self.bend
-        information = self._own.information + np.diag(objective.penalty)
-        reduced = self._inverse(self._own.information - cross.T @ weighted(cross, 1 / diagonal))
-        cross, information = cross * objective.free, information * np.outer(objective.free, objective.free)
-
-        def times_information(move: Floats) -> Floats:
-            head, tail = move[:size], move[size:]
-            by_groups = cross @ head + diagonal * tail - self._shared(tail[:, None])[:, 0]
-            return np.concatenate([information @ head + tail @ cross, by_groups])
+        gradient = np.concatenate([self._own.gradient - objective.penalty * self.coordinates, by_group])
+        # Most of what a profiled baseline takes back, a single intercept would take too.
+        level = own / np.sqrt(own.sum()) if self.evaluation.is_profiled else np.zeros(len(own))
+        spread = level / diagonal
+        spread /= np.sqrt(max(1 - spread.dot(level), 1e-14))
+        response = weighted(cross, 1 / diagonal) + spread[:, None] * spread.dot(cross)
+        reduced = self._inverse(self._own.information - cross.T.dot(response))
 
         def nearly_solve(vector: Floats) -> Floats:
-            head = reduced @ (vector[:size] - (vector[size:] / diagonal) @ cross)
-            return np.concatenate([head, (vector[size:] - cross @ head) / diagonal])
+            tail = vector[size:]
+            head = reduced.dot(vector[:size] - tail.dot(response))
+            return np.concatenate([head, tail / diagonal + spread * spread.dot(tail) - response.dot(head)])
 
-        by_coordinate = (self._own.gradient - objective.penalty * self.coordinates) * objective.free
-        gradient = np.concatenate([by_coordinate, by_group])
-        # On the scale of standard errors, the solver's relative tolerance means the same for all.
-        scale = 1 / np.sqrt(
-            np.concatenate([np.where(objective.free, np.abs(information.diagonal()), 1), diagonal])
+        def remainder(move: Floats) -> Floats:
+            tail = move[size:]
+            return np.concatenate([np.zeros(size), level * level.dot(tail) - self._shared(tail)])
+
+        step = (
+            conjugate_gradients(nearly_solve, remainder, gradient)
+            if self.evaluation.is_profiled
+            else nearly_solve(gradient)
         )
-        shape = (len(gradient), len(gradient))
-        matrix = LinearOperator(shape, lambda move: scale * times_information(scale * move), dtype=float)
-        guide = LinearOperator(shape, lambda vector: nearly_solve(vector / scale) / scale, dtype=float)
-        step = scale * cg(matrix, scale * gradient, rtol=1e-4, maxiter=50, M=guide)[0]
         return step, float(step @ gradient)

@@ -95,6 +95,8 @@ class PartialLikelihood(Likelihood):
 
 
 class PartialEvaluation(Evaluation):
+    is_profiled = True
+
     def __init__(self, likelihood: PartialLikelihood, coef: Floats, offset: Floats | None) -> None:
         self._likelihood, self._weights = likelihood, likelihood.rows.weights
         self._predictor = predictor = likelihood.sweep.predictor
@@ -251,15 +253,27 @@ class PartialEvaluation(Evaluation):
         cross = self._by_design(weighted(self._compensator(), self._weights))
         return RowCurvature(self._likelihood.events.row_weights[position] - mass, mass, cross)
 
+    def _means_of(self, columns: Floats) -> tuple[Floats, Floats | None]:
+        """Of columns in the sweep's order: their share of each risk set, and of its tied deaths."""
+        means = self._hazard.to_nodes(columns, self._weights)
+        means /= self._total[:, None]
+        if (ties := self._likelihood.ties) is None:
+            return means, None
+        return means, ties.scatter.add_entries(columns, self._tied_mass) / self._tied_total[:, None]
+
     def shared_curvature(self, columns: Floats) -> Floats:
-        columns, ties = columns[self._predictor.order], self._likelihood.ties
-        means = self._hazard.to_nodes(columns, self._weights) / self._total[:, None]
-        if ties is None:
-            shared = self._averaged(means, None)
-        else:
-            of_deaths = ties.scatter.add_entries(columns, self._tied_mass) / self._total[ties.nodes, None]
-            shared = self._averaged(means, of_deaths)
-        return weighted(shared, self._weights)[self._predictor.position]
+        shared = self._averaged(*self._means_of(columns.take(self._predictor.order, axis=0)))
+        return weighted(shared, self._weights).take(self._predictor.position, axis=0)
+
+    def shared_root(self, codes: Ints, count: int) -> Floats:
+        root, of_deaths = self._means_of(np.eye(count).take(codes[self._predictor.order], axis=0))
+        if (ties := self._likelihood.ties) is None or of_deaths is None:
+            return weighted(root, np.sqrt(self._uu))
+        # Completing the square in the sum over a node's deaths of u^2 (means - f of_deaths)^2.
+        fraction = self._uuf / self._uu[ties.nodes]
+        root[ties.nodes] -= weighted(of_deaths, fraction)
+        left = np.sqrt(np.maximum(self._uuff - fraction * self._uuf, 0))
+        return np.concatenate([weighted(root, np.sqrt(self._uu)), weighted(of_deaths, left)])
 
     def jumps(self) -> Jumps:
         sets = self._likelihood.sweep.sets

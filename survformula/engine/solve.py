@@ -14,7 +14,6 @@ from survformula.engine.linalg import chi_square, independent_columns, invert_fr
 from survformula.engine.newton import FULL_TOLERANCE, Maximum, maximise
 from survformula.engine.objective import GroupedPoint, Objective, Point
 from survformula.engine.penalties import Groups, Penalty, diagonalise
-from survformula.engine.scatter import sum_by_group
 from survformula.engine.smoothing import Smoothing
 from survformula.engine.starts import best_product, start_near
 from survformula.errors import DataError
@@ -160,7 +159,7 @@ def solve(problem: Problem) -> tuple[Estimate, Evaluation]:
 def _group_effects(point: GroupedPoint, effects: Floats) -> GroupEffects:
     groups = point.groups
     # The point's own response is to the coordinates, and this one is to the coefficients.
-    cross = sum_by_group(groups.codes, point.evaluation.row_curvature().cross, groups.count)
+    cross = point.evaluation.group_curvature(groups.codes, groups.count).cross
     return GroupEffects(
         effects=effects,
         variances=point.effect_variances,

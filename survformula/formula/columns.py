@@ -138,7 +138,7 @@ def _factor(column: pd.Categorical) -> Factor:
 
 
 def _text(column: pd.Series) -> Text:
-    codes, distinct = column.factorize()
+    codes, distinct = column.array.factorize()
     return make_text(map(_label, distinct.tolist()), codes)
 
 

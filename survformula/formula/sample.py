@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -60,6 +60,17 @@ class Sample:
             )
 
 
+class _Grouping(NamedTuple):
+    """Each row's position among the `labels`, which stand as they first appear; -1 if it is missing."""
+
+    codes: Ints
+    labels: Any
+
+    def take(self, rows: Ints | slice) -> _Grouping:
+        codes, kept = pd.factorize(self.codes[rows])
+        return _Grouping(codes, self.labels.take(kept))
+
+
 def draw_sample(
     request: Request,
     formula: Formula,
@@ -83,7 +94,7 @@ def draw_sample(
     # As in R, a column that was only subtracted (. - x) still counts towards a complete row.
     removed = [evaluator.per_row(node) for node in formula.removed if isinstance(node, Name)]
     masks = [missing_rows(value) for value in (strata, offset, weights, *removed) if value is not None]
-    masks += [groups.isna().to_numpy() for groups in (cluster, ids) if groups is not None]
+    masks += [groups.codes < 0 for groups in (cluster, ids) if groups is not None]
     incomplete = response.missing
     for mask in (*missing, *masks):
         if mask is not None:
@@ -96,7 +107,7 @@ def draw_sample(
     rows = slice(None) if n == table.n else keep.nonzero()[0]
     if n < table.n:
         response = response.take(rows)
-    id_codes, id_values = (None, None) if ids is None else ids.iloc[rows].factorize()
+        cluster, ids = (None if groups is None else groups.take(rows) for groups in (cluster, ids))
     sample = Sample(
         rows=rows,
         n=n,
@@ -106,9 +117,9 @@ def draw_sample(
         weights=None if weights is None else weights[rows],
         offset=None if offset is None else offset[rows],
         strata=None if strata is None else strata.take(rows).without_unused(),
-        cluster=None if cluster is None else cluster.iloc[rows].factorize()[0],
-        id=id_codes,
-        id_values=None if id_values is None else id_values.to_numpy(),
+        cluster=None if cluster is None else cluster.codes,
+        id=None if ids is None else ids.codes,
+        id_values=None if ids is None else ids.labels.to_numpy(),
     )
     _check_values(sample, request, formula)
     return sample
@@ -185,7 +196,7 @@ def _subset(request: Request, evaluator: Evaluator) -> Bools:
     return value.values == 1
 
 
-def _cluster(request: Request, formula: Formula, evaluator: Evaluator) -> pd.Series | None:
+def _cluster(request: Request, formula: Formula, evaluator: Evaluator) -> _Grouping | None:
     if len(formula.clusters) + (request.cluster is not None) > 1:
         remedy = "Keep one cluster() term or cluster=; interaction() crosses several variables."
         raise formula.clusters[-1].error("The clusters are given more than once.", remedy)
@@ -194,7 +205,7 @@ def _cluster(request: Request, formula: Formula, evaluator: Evaluator) -> pd.Ser
     return _groups(request, "cluster", evaluator)
 
 
-def _groups(request: Request, name: str, evaluator: Evaluator) -> pd.Series | None:
+def _groups(request: Request, name: str, evaluator: Evaluator) -> _Grouping | None:
     given = getattr(request, name)
     if given is None:
         return None
@@ -212,10 +223,10 @@ def group_labels(node: Node, evaluator: Evaluator) -> pd.Series:
     return pd.Series(evaluator.numeric(node))
 
 
-def _checked_groups(labels: pd.Series, described: str) -> pd.Series:
+def _checked_groups(labels: pd.Series, described: str) -> _Grouping:
     if holds_arrays(labels):
         raise DataError(f"{described} holds arrays, which cannot name groups. Use numbers or text.")
-    return labels
+    return _Grouping(*labels.array.factorize())
 
 
 def _check_values(sample: Sample, request: Request, formula: Formula) -> None:

@@ -47,10 +47,8 @@ class Fitted:
 
     @cached_property
     def evaluation(self) -> Evaluation:
-        groups, effects = self.design.groups, self.estimate.groups
-        offset = None if groups is None or effects is None else effects.effects[groups.codes]
         with np.errstate(all="ignore"):  # as in the solver, whose verdict says if the risks ran away
-            return self.likelihood.evaluate(self.estimate.coef, offset)
+            return self.likelihood.evaluate(self.estimate.coef, self.design.group_offsets(self.estimate.groups))
 
     @cached_property
     def baseline(self) -> Baseline:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 # With more curves than this, bands and risk tables are drawn only on request.
 FEW_CURVES = len(style.PALETTE)
 MAX_LABELLED_CURVES = FEW_CURVES * len(style.LINE_STYLES)
-MAX_POINTS = 4000
+MAX_POINTS = 2000
 _LINE_HEIGHT = 13  # points
 
 Scale = Callable[[Floats], Floats]
@@ -83,11 +83,10 @@ def plot_survival(
         ax.set_ylim(0, 1.02 * initial[0])
     elif name in ("event", "F", "cumhaz"):
         ax.set_ylim(bottom=0)
-    _finish(ax, steps, xlim, with_table, series if steps.labels else [], [s.colour for s in series])
-    if p_value is not None:
-        # In the legend, which matplotlib keeps clear of the curves.
-        text = "Log-rank p < 0.0001" if p_value < 1e-4 else f"Log-rank p = {p_value:.2g}"
-        (ax.get_legend() or ax.legend(handles=[], frameon=False)).set_title(text)
+    _time_axis(ax, steps, xlim)
+    _legend(ax, len(series) if steps.labels else 0, p_value)
+    if with_table:
+        _risk_table(ax, steps, [s.colour for s in series])
     return ax
 
 
@@ -123,8 +122,10 @@ def plot_states(
     ax = _axes(ax, steps, with_table)
     _draw(ax, series, len(series) <= FEW_CURVES if conf_int is None else conf_int, marks=False)
     ax.set(ylabel="Probability in state", ylim=(0, None))
-    colours = [one.colour if by_group else None for one in series[: len(steps.runs)]]
-    _finish(ax, steps, xlim, with_table, series, colours)
+    _time_axis(ax, steps, xlim)
+    _legend(ax, len(series))
+    if with_table:
+        _risk_table(ax, steps, [one.colour if by_group else None for one in series[: len(steps.runs)]])
     return ax
 
 
@@ -138,7 +139,7 @@ def _series(
     if len(time) > MAX_POINTS:
         # Steps finer than this cannot be seen: keep the last one before each point of two fine grids.
         grid = np.linspace(time[0], time[-1], MAX_POINTS)
-        spaced = np.geomspace(1, len(time), MAX_POINTS).astype(np.intp) - 1
+        spaced = np.geomspace(1, len(time), MAX_POINTS // 4).astype(np.intp) - 1
         keep = np.unique(
             np.concatenate([time.searchsorted(grid, side="right") - 1, spaced, len(time) - 1 - spaced])
         )
@@ -180,23 +181,23 @@ def _draw(ax: "Axes", series: list[_Series], bands: bool, marks: bool) -> None:
             ax.plot(censored, heights, "|", color=colour, markersize=6)
 
 
-def _finish(
-    ax: "Axes",
-    steps: Steps,
-    xlim: tuple[float, float] | None,
-    with_table: bool,
-    named: list[_Series],
-    colours: Sequence[str | None],
-) -> None:
+def _time_axis(ax: "Axes", steps: Steps, xlim: tuple[float, float] | None) -> None:
     ax.set_xlabel("Time")
     if xlim is not None:
         ax.set_xlim(*xlim)
     elif ax.get_xscale() == "linear":
         ax.set_xlim(left=steps.origin - 0.02 * (steps.time.max() - steps.origin))
-    if 0 < len(named) <= MAX_LABELLED_CURVES:
-        ax.legend(frameon=False, loc="best", alignment="left", ncols=1 + (len(named) - 1) // 12)
-    if with_table:
-        _risk_table(ax, steps, colours)
+
+
+def _legend(ax: "Axes", named: int, p_value: float | None = None) -> None:
+    """The test goes in the legend, which is kept clear of the curves."""
+    title = None
+    if p_value is not None:
+        title = "Log-rank p < 0.0001" if p_value < 1e-4 else f"Log-rank p = {p_value:.2g}"
+    if 0 < named <= MAX_LABELLED_CURVES:
+        style.legend(ax, title=title, alignment="left", ncols=1 + (named - 1) // 12)
+    elif title:
+        style.legend(ax, title=title, handles=[])
 
 
 def _risk_table(ax: "Axes", steps: Steps, colours: Sequence[str | None]) -> None:
@@ -210,7 +211,8 @@ def _risk_table(ax: "Axes", steps: Steps, colours: Sequence[str | None]) -> None
     ) -> None:
         offset = (shift, -38 - line * _LINE_HEIGHT)
         coordinates: Any = (along, "axes fraction")
-        ax.annotate(text, (x, 0), offset, coordinates, "offset points", va="top", size="small", **look)
+        look |= {"va": "top", "size": "small"}
+        ax.annotate(text, (x, 0), offset, coordinates, "offset points", **look)
 
     write("Number at risk", 0, 0, weight="bold")
     for k, counts in enumerate(steps.at_risk(ticks)):
@@ -218,4 +220,5 @@ def _risk_table(ax: "Axes", steps: Steps, colours: Sequence[str | None]) -> None
             write(style.plain(steps.labels[k]), k + 1, 0, -18, ha="right", color=colours[k])
         for tick, count in zip(ticks, counts, strict=True):
             text = f"{count:.0f}" if count >= 100 else f"{round(count, 1):g}"
-            write(text, k + 1, tick, along="data", ha="center", color=colours[k])
+            outermost = tick in (ticks[0], ticks[-1])  # the layout need not measure the others
+            write(text, k + 1, tick, along="data", ha="center", color=colours[k], in_layout=outermost)

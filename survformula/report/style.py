@@ -14,6 +14,11 @@ PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 LINE_STYLES = ("-", "--", ":", "-.")
 REFERENCE_COLOUR = "#777777"
 BAND_ALPHA = 0.18
+_PLACES = (
+    ("lower left", "lower center", "lower right"),
+    ("center left", "center", "center right"),
+    ("upper left", "upper center", "upper right"),
+)
 
 
 def axes(ax: "Axes | None" = None, size: tuple[float, float] = (6.4, 4.2)) -> "Axes":
@@ -24,6 +29,15 @@ def axes(ax: "Axes | None" = None, size: tuple[float, float] = (6.4, 4.2)) -> "A
         _, ax = pyplot.subplots(figsize=size, layout="constrained")
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def legend(ax: "Axes", **look: Any) -> None:
+    """A legend where it hides least. matplotlib would search the data again at each pass of the layout."""
+    made = ax.legend(loc="best", frameon=False, **look)
+    ax.get_xlim(), ax.get_ylim()  # reading the limits brings any automatic ones up to date
+    box = made.get_window_extent().transformed(ax.transAxes.inverted())
+    across, up = np.sign(np.round(box.min + box.max - 1, 3)).astype(int) + 1
+    made.set_loc(_PLACES[up][across])
 
 
 def colour(index: int) -> str:
