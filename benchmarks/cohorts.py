@@ -41,3 +41,13 @@ def causes(n, seed=1):
     return data.assign(
         event=event, id=np.arange(n), arm=pd.Categorical.from_codes(np.arange(n) % 2, ["a", "b"])
     )
+
+
+def groups(n, count):
+    """A factor that deals the rows out evenly."""
+    codes = np.random.default_rng(3).permutation(n) % count
+    return pd.Categorical.from_codes(codes, [f"g{j}" for j in range(count)])
+
+
+def time_use(n, seed=1):
+    return sf.datasets.simulated_cohort(n, seed=seed)[0]

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from cohorts import causes, cohort, formula, names
+from families import THREE_SIZES, sized
 from harness import Workload
 
 import survformula as sf
@@ -103,6 +104,12 @@ def conditional(sets, size, cases):
 
 WORKLOADS = [
     *(make(n) for make in (aalen_johansen, cause_specific, fine_gray) for n in (1_000, 100_000)),
+    *sized(
+        "competing: gcm, interval-censored",
+        lambda n: {"d": visited(n)},
+        lambda d: sf.gcm(formula(5, response='Surv(left, right, type = "interval2")'), d).loglik,
+        sizes=THREE_SIZES,
+    ),
     *parametric(1_000),
     *parametric(100_000),
     *(conditional(sets, *shape) for shape in ((4, 1), (10, 3)) for sets in (50, 50_000)),

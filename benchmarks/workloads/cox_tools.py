@@ -85,10 +85,11 @@ WORKLOADS = [
         "update(fit, . ~ . + x1:arm - x6)$loglik[2]",
     ),
     *of_fit(
-        "tidy, glance and confint",
+        "coxph, then tidy, glance and confint",
         lambda fit: (fit.tidy(), fit.glance(), fit.confint())[2].to_numpy().sum(),
         "s <- summary(fit); as.data.frame(s$coefficients); data.frame(t(unlist(s[c('n', 'logtest', "
         "'sctest', 'waldtest', 'rsq', 'concordance')])), AIC(fit), BIC(fit)); sum(confint(fit))",
+        with_fit=True,
     ),
     *of_fit(
         "brier at three times",

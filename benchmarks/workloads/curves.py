@@ -56,9 +56,10 @@ WORKLOADS = [
         tolerance=None,
     ),
     *of_states(
-        "Aalen-Johansen, summary and table",
+        "Aalen-Johansen, then its summary and table",
         lambda fit: (fit.table, fit.summary(YEARS))[1]["std_err"].sum(),
         "sum(summary(fit, times = 365 * 1:5)$std.err)",
+        with_fit=True,
     ),
     *of_causes(
         "cause-specific Cox, survfit of {rows} new rows",
@@ -67,9 +68,10 @@ WORKLOADS = [
         lambda n: 5,
     ),
     *of_causes(
-        "cause-specific Cox, summary printed",
+        "cause-specific Cox, with the summary printed",
         lambda fit: str(fit.summary()) and None,
         "capture.output(summary(fit)); NULL",
         tolerance=None,
+        with_fit=True,
     ),
 ]

@@ -1,9 +1,10 @@
 """The methods of parametric, additive, penalised and compositional fits."""
 
+import pickle
+
 import numpy as np
-import pandas as pd
-from cohorts import causes, formula, subjects
-from families import Fitter, methods_of, sized
+from cohorts import causes, formula, subjects, time_use
+from families import THREE_SIZES, Fitter, methods_of, sized, unmatched
 
 import survformula as sf
 
@@ -12,10 +13,13 @@ CUTS = np.linspace(0, 3650, 21)
 PARTS = ["S", "SB", "LIPA", "MVPA"]
 ADDITIVE = "s(tend) + s(x1) + x2"
 BAM = f"""cuts <- seq(0, 3650, length = 21)
-ped <- survSplit(Surv(time, status) ~ x1 + x2, d, cut = cuts[2:20], episode = "j"); ped$tend <- cuts[ped$j + 1]
+ped <- survSplit(Surv(time, status) ~ x1 + x2, d, cut = cuts[2:20], episode = "j")
+ped$tend <- cuts[ped$j + 1]
 bam(status ~ {ADDITIVE}, poisson(), ped, offset = log(time - tstart), discrete = TRUE)"""
-# pammtools does this through predict.gam and dplyr, so mgcv alone is the faster peer.
+# pammtools' functions each call predict.gam and then dplyr, so these calls alone are the faster peer.
 BANDS_IN_R = """grid <- expand.grid(tend = cuts[-1], x1 = seq(-2, 2, length = {profiles}), x2 = 0)
+p <- predict(fit, grid, se.fit = TRUE)
+for (k in c(-2, 2, 0)) grid$hazard <- exp(p$fit + k * p$se.fit)
 p <- predict(fit, grid, se.fit = TRUE)
 for (k in c(-2, 2, 0)) grid$surv <- exp(-ave(exp(p$fit + k * p$se.fit) * 182.5, grid$x1, FUN = cumsum))
 mean(grid$surv)"""
@@ -39,6 +43,19 @@ def banded(profiles):
     return of_pamm(name, ours, BANDS_IN_R.format(profiles=profiles), sizes=[2_000], tolerance=1e-3)
 
 
+def summed(made):
+    ped, fit = made
+    return sf.int_info(ped), sf.add_term(sf.add_cumu_hazard(ped, fit), fit, "s(x1)")
+
+
+def in_patsy(d):
+    import patsy
+
+    from survformula.transforms import ilr, ns
+
+    return patsy.dmatrix("ilr(S, SB, LIPA, MVPA) + ns(age, df=4)", {**d, "ilr": ilr, "ns": ns})
+
+
 def stacked(d):
     ped = sf.as_ped("Surv(time, event) ~ x1", d, cut=CUTS)
     return ped, sf.pamm("ped_status ~ cause + s(tend, by = cause) + x1:cause", ped)
@@ -48,10 +65,6 @@ def incidence(made):
     ped, fit = made
     grid = sf.make_newdata(ped, tend=CUTS[1:], cause=["relapse", "death"], x1=np.linspace(-2, 2, 10))
     return sf.add_cif(grid, fit)["cif"].mean()
-
-
-def time_use(n, seed=1):
-    return sf.datasets.simulated_cohort(n, seed=seed)[0]
 
 
 def with_zeros(n):
@@ -70,26 +83,27 @@ of_net = methods_of("other fits", Fitter(lambda d: sf.coxnet(formula(6), d), NET
 of_tv = methods_of("other fits", Fitter(lambda d: sf.coxph(f"{MODEL} + tv(x1)", d)))
 of_gcm = methods_of("other fits", Fitter(lambda d: sf.gcm(f"{MODEL} + tv(x1)", d)))
 of_pem = methods_of("other fits", Fitter(lambda d: sf.pem(MODEL, d, CUTS)))
+of_causes = methods_of(
+    "other fits", Fitter(lambda d: sf.coxph("Surv(time, event) ~ x1 + x2", d), data=causes)
+)
 of_parts = methods_of(
     "other fits", Fitter(lambda d: sf.coxph("Surv(t, d) ~ ilr(S, SB, LIPA, MVPA) + age", d), data=time_use)
 )
-THREE_SIZES = (300, 3_000, 30_000)
-
-
-def unmatched(of, name, method, new_rows=None):
-    """A method that R lacks: three sizes show how its time grows."""
-    return of(name, lambda *fit, **new: method(*fit, **new) is None, new_rows=new_rows, sizes=THREE_SIZES)
 
 
 def around(of, kind):
     times = [500, 1500, 2500]
     return [
-        *unmatched(of, f"{kind}, survival of as many new rows", lambda fit, new: fit.survival(new, times), int),
+        *unmatched(
+            of, f"{kind}, survival of as many new rows", lambda fit, new: fit.survival(new, times), int
+        ),
         *unmatched(of, f"{kind}, dfbeta", lambda fit: fit.residuals("dfbeta")),
         *unmatched(of, f"{kind}, concordance", sf.concordance),
         *unmatched(of, f"{kind}, auc", lambda fit: sf.auc(fit, times)),
         *unmatched(of, f"{kind}, effect", lambda fit: fit.effect("x1", simultaneous=True)),
-        *unmatched(of, f"{kind}, survfit of 20 rows", lambda fit, new: sf.survfit(fit, new).lower, lambda n: 20),
+        *unmatched(
+            of, f"{kind}, survfit of 20 rows", lambda fit, new: sf.survfit(fit, new).lower, lambda n: 20
+        ),
     ]
 
 
@@ -109,15 +123,16 @@ WORKLOADS = [
     *banded(3),
     *banded(5_000),
     *of_pamm(
-        "pamm, summary printed",
+        "as_ped and pamm, with the summary printed",
         lambda made: str(made[1].summary()) and None,
         "capture.output(summary(fit)); NULL",
         tolerance=None,
+        with_fit=True,
     ),
     *of_net(
         "coxnet, predict {rows:,} new rows",
-        lambda fit, new: fit.predict(new, lambda_=0.01).abs().mean(),
-        "mean(abs(predict(fit, as.matrix(new[1:6]), s = 0.01)))",
+        lambda fit, new: fit.predict(new, lambda_=fit.lambda_[14]).abs().mean(),
+        "mean(abs(predict(fit, as.matrix(new[1:6]), s = fit$lambda[15])))",
         lambda n: 5 * n,
         tolerance=0.02,
     ),
@@ -128,6 +143,15 @@ WORKLOADS = [
         "newx = as.matrix(new[1:6])), times = 1000)$surv)",
         lambda n: n // 10,
         tolerance=0.02,
+    ),
+    *unmatched(of_pamm, "int_info, add_cumu_hazard and add_term of every split row", summed),
+    *unmatched(of_tv, "coxph with tv(), pickled and loaded", lambda fit: pickle.loads(pickle.dumps(fit))),
+    *unmatched(of_tv, "coxph with tv(), summary as HTML", lambda fit: fit.summary()._repr_html_()),
+    *unmatched(
+        of_causes,
+        "cause-specific Cox, pstate of as many new rows",
+        lambda fit, new: fit.pstate(new, [1000]),
+        int,
     ),
     *unmatched(of_stacked, "add_cif of ten profiles", incidence),
     *unmatched(of_pem, "pem, to_statsmodels", lambda fit: fit.to_statsmodels()),
@@ -149,6 +173,12 @@ WORKLOADS = [
         "other fits: ilr, ilr_inverse, alr, clr and closure",
         lambda n: {"d": time_use(n)[PARTS]},
         lambda d: transforms(d) is None,
+        sizes=THREE_SIZES,
+    ),
+    *sized(
+        "other fits: ilr and ns in a patsy formula",
+        lambda n: {"d": time_use(n)},
+        lambda d: len(in_patsy(d)),
         sizes=THREE_SIZES,
     ),
     *sized(

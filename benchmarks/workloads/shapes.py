@@ -1,10 +1,7 @@
 """Shapes of data that no other workload has, each small, usual and ten times larger."""
 
-import io
-
 import numpy as np
-import pandas as pd
-from cohorts import cohort, formula
+from cohorts import cohort, formula, groups
 from harness import Workload
 
 import survformula as sf
@@ -12,11 +9,8 @@ import survformula as sf
 SIZES = (1_000, 10_000, 100_000)
 
 
-def grouped(n, groups, p=5, **options):
-    codes = np.random.default_rng(3).permutation(n) % groups
-    return cohort(n, p, **options).assign(
-        g=pd.Categorical.from_codes(codes, [f"g{j}" for j in range(groups)])
-    )
+def grouped(n, count):
+    return cohort(n, 5).assign(g=groups(n, count))
 
 
 def in_years(n):
@@ -49,48 +43,6 @@ def additive(n):
     )
 
 
-def drawn(plot):
-    def ours(d):
-        import matplotlib
-
-        matplotlib.use("Agg")
-        from matplotlib import pyplot
-
-        plot(d)
-        pyplot.gcf().savefig(io.BytesIO(), format="png")
-        pyplot.close("all")
-
-    return ours
-
-
-def plots(n):
-    spline = "Surv(time, status) ~ ns(x1, df = 4)"
-    jobs = {
-        "Kaplan-Meier": (
-            lambda d: sf.survfit("Surv(time, status) ~ g", d).plot(),
-            "plot(survfit(Surv(time, status) ~ g, d), conf.int = TRUE, mark.time = TRUE)",
-        ),
-        "cox_zph": (
-            lambda d: sf.cox_zph(sf.coxph(formula(1), d)).plot(),
-            f"plot(cox.zph(coxph({formula(1)}, d)))",
-        ),
-        "a spline's effect": (
-            lambda d: sf.coxph(spline, d).plot(),
-            f"termplot(coxph({spline}, d, model = TRUE), se = TRUE, rug = TRUE)",
-        ),
-    }
-    return [
-        Workload(
-            f"plots: {name}, fitted and saved as PNG, {n:,} rows",
-            lambda: {"d": grouped(n, 3)},
-            drawn(plot),
-            f"png(tempfile(), 640, 420); {r}; dev.off()",
-            tolerance=None,
-        )
-        for name, (plot, r) in jobs.items()
-    ]
-
-
 WORKLOADS = [
     *printed("ten distinct times", formula(5), in_years),
     *printed("no ties", formula(5), lambda n: cohort(n, 5)),
@@ -107,6 +59,4 @@ WORKLOADS = [
     ),
     additive(1_000),
     additive(10_000),
-    *plots(1_000),
-    *plots(100_000),
 ]

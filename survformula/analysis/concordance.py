@@ -35,7 +35,6 @@ def summary_concordance(fitted: Fitted) -> Concordance:
     if (
         not (isinstance(fitted.model, CoxModel) and isinstance(likelihood, PartialLikelihood))
         or likelihood.sweep.predictor.varies
-        or likelihood.rows.weights is not None
         or episodes.owner is not None
     ):
         return fit_concordance(fitted, with_counts=False)
@@ -46,7 +45,7 @@ def summary_concordance(fitted: Fitted) -> Concordance:
     return concordance_over(
         risk,
         likelihood.sweep.sets,
-        likelihood.rows.event,
+        likelihood.rows,
         None if clusters is None else clusters[predictor.order],
     )
 

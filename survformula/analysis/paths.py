@@ -7,6 +7,7 @@ the row before, so either kind is summed in the same way.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ from survformula.errors import DataError
 from survformula.models.fitted import Fitted
 from survformula.models.pamm import Pamm
 from survformula.models.pamm_rows import used_columns
-from survformula.ped.clock import value_codes, varies_within
+from survformula.ped.clock import comparable, joint_codes, varies_within
 from survformula.ped.record import ped_record
 
 
@@ -39,15 +40,6 @@ class Paths:
         return cls(rows, fresh.cumsum() - 1, np.where(fresh, origin, np.roll(stop, 1)), stop)
 
 
-def joint_codes(frame: pd.DataFrame, names: Sequence[str], codes: Ints | None = None) -> Ints:
-    """Equal numbers for rows that agree in `codes` and in those of the columns that the frame has."""
-    codes = np.zeros(len(frame), dtype=np.intp) if codes is None else codes
-    for name in names:
-        if name in frame:
-            codes = pd.factorize(codes * len(frame) + value_codes(frame[name]))[0]
-    return codes
-
-
 def _covariates(fitted: Fitted) -> list[str]:
     model = fitted.model
     clock = model.clock.columns if isinstance(model, Pamm) else ()
@@ -61,7 +53,7 @@ def varying_columns(fitted: Fitted, within: Sequence[str], ignored: Sequence[str
         return []
     groups = joint_codes(model.frame, within, model.subjects)
     names = [name for name in _covariates(fitted) if name in model.frame and name not in ignored]
-    return [name for name in names if varies_within(groups, value_codes(model.frame[name]))]
+    return [name for name in names if varies_within(groups, comparable(model.frame[name]))]
 
 
 def _id_name(fitted: Fitted, frame: pd.DataFrame) -> str:
@@ -78,7 +70,8 @@ def find_paths(fitted: Fitted, pieces: Pieces, frame: pd.DataFrame, times: Float
     subjects = joint_codes(frame, [id_name, cause])
     profiles = joint_codes(frame, _covariates(fitted), subjects)
     by_profile = Paths.of(profiles, times, origin)
-    complete = frame[[name for name in _covariates(fitted) if name in frame]].notna().to_numpy().all(axis=1)
+    gaps = [frame[name].array.isna() for name in _covariates(fitted) if name in frame]
+    complete = ~reduce(np.logical_or, gaps, np.zeros(len(frame), dtype=bool))
     changes, are_split_rows = varies_within(subjects[complete], profiles[complete]), "ped_status" in frame
     if id_name not in frame or not (changes or are_split_rows):
         return by_profile

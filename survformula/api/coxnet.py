@@ -17,6 +17,7 @@ from survformula.design.new_rows import NewRows, fitted_rows, read_rows
 from survformula.engine.intervals import limit_table
 from survformula.errors import ArgumentError, choose
 from survformula.formula.request import Request
+from survformula.formula.table import label_index
 from survformula.models.coxnet import NetFit, NetSettings, fit_net, net_model, read_grid, read_lambdas
 from survformula.report import coxnet as printouts
 from survformula.report import coxnet_plots
@@ -44,7 +45,7 @@ class CoxnetPath(Printable):
 
     @cached_property
     def _names(self) -> pd.Index:
-        return pd.Index(self._fit.model.names_of(slice(None)))
+        return label_index(self._fit.model.names_of(slice(None)))
 
     def _resolved(self, lambda_: Any) -> Any:
         """One lambda or several, from what a method was given."""

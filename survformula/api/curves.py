@@ -20,6 +20,7 @@ from survformula.api.r_arguments import explaining
 from survformula.arrays import Floats, Ints
 from survformula.bases.checks import finite_numbers
 from survformula.errors import ArgumentError
+from survformula.formula.table import label_index
 from survformula.report import curve_plots
 from survformula.report import curves as printouts
 from survformula.report.curves import Heading
@@ -281,9 +282,11 @@ class StateCurves(_Curves):
     def restricted_mean(self, limit: float | None = None) -> pd.DataFrame:
         """``rmean`` and ``se_rmean``: the mean time in each state up to ``limit``, or the last time."""
         mean, error = self._estimate.restricted_mean(self._steps.limit(limit))
-        return pd.DataFrame(
-            {"rmean": mean.T.ravel(), "se_rmean": error.T.ravel()}, printouts.state_labels(self._estimate)
+        rows, columns = (
+            label_index(printouts.state_labels(self._estimate)),
+            label_index(("rmean", "se_rmean")),
         )
+        return pd.DataFrame(np.column_stack([mean.T.ravel(), error.T.ravel()]), rows, columns)
 
     @explaining
     def plot(
@@ -316,4 +319,6 @@ def _unit(argument: str, value: float) -> float:
 def curve_names(codes: Ints, names: Sequence[str]) -> pd.Categorical:
     """A column of names that sorts in the curves' order. Predicted curves may share a name."""
     distinct = {name: code for code, name in enumerate(dict.fromkeys(names))}
-    return pd.Categorical.from_codes(np.array([distinct[name] for name in names])[codes], list(distinct))
+    return pd.Categorical.from_codes(
+        np.array([distinct[name] for name in names])[codes], label_index(list(distinct)), validate=False
+    )

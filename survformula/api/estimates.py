@@ -20,6 +20,7 @@ from survformula.arrays import Floats
 from survformula.errors import ArgumentError
 from survformula.formula.algebra import update_formula
 from survformula.formula.request import ROW_ARGUMENTS, Request
+from survformula.formula.table import label_index
 from survformula.models.coefficients import Coefficients, listed_coefficients
 from survformula.models.fitted import Fitted, fit
 from survformula.models.model import Model
@@ -62,9 +63,9 @@ class Estimates(Printable):
     def _listed(self) -> Coefficients:
         return listed_coefficients(self._fitted)
 
-    @cached_property
+    @property
     def _names(self) -> pd.Index:
-        return pd.Index(self._listed.names)
+        return label_index(self._listed.names)
 
     @property
     def coef(self) -> pd.Series:
@@ -96,9 +97,13 @@ class Estimates(Printable):
         return pd.DataFrame(values, self._names, self._names, copy=True)
 
     @property
+    def _errors(self) -> Floats:
+        return np.sqrt(self._listed.covariance.diagonal())
+
+    @property
     def se(self) -> pd.Series:
         """Their standard errors, from `vcov`."""
-        return pd.Series(np.sqrt(self._listed.covariance.diagonal()), self._names, name="se")
+        return pd.Series(self._errors, self._names, name="se")
 
     @property
     def loglik_null(self) -> float:
@@ -136,18 +141,18 @@ class Estimates(Printable):
         rows = fitted.model.rows(newdata, False)
         columns = term_columns(fitted, rows, None, [None] * len(rows.blocks))
         values = np.hstack([np.empty((rows.n, 0)), *columns])
-        return pd.DataFrame(rows.padded(values), rows.index, fitted.design.names)
+        return pd.DataFrame(rows.padded(values), rows.index, label_index(fitted.design.names))
 
     @explaining
     def confint(self, level: float = 0.95) -> pd.DataFrame:
         """Wald limits of the coefficients, in the columns ``lower`` and ``upper``."""
-        coef, half = self.coef, normal_multiplier(level) * self.se
-        return pd.DataFrame({"lower": coef - half, "upper": coef + half})
+        limits = self._listed.values[:, None] + normal_multiplier(level) * np.outer(self._errors, [-1, 1])
+        return pd.DataFrame(limits, self._names, label_index(("lower", "upper")))
 
     @explaining
     def tidy(self, exponentiate: bool = False, conf_level: float = 0.95) -> pd.DataFrame:
         """A row a coefficient, with broom's columns; ``exponentiate`` gives hazard ratios."""
-        coef, se, scale = self.coef.to_numpy(), self.se.to_numpy(), np.exp if exponentiate else np.asarray
+        coef, se, scale = self._listed.values, self._errors, np.exp if exponentiate else np.asarray
         half = normal_multiplier(conf_level, "conf_level") * se
         with np.errstate(all="ignore"):
             columns = {"term": self._names, "estimate": scale(coef), "std_error": se, "statistic": coef / se}

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from survformula.formula.table import snapshot
 from survformula.report.document import Document
 
 MAX_PRINTED_ROWS = 10_000
@@ -21,7 +22,7 @@ class PrintedFrame(pd.DataFrame):
         """The frame of these values and any ``index`` and ``columns``, with the printout that shows it."""
         frame = cls(values, **labels)
         if len(frame) <= MAX_PRINTED_ROWS:
-            frame._printout = document, frame.copy()
+            frame._printout = document, snapshot(frame)
         return frame
 
     def _document(self) -> Document | None:

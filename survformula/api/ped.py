@@ -16,7 +16,7 @@ from survformula.formula.exposure import LagWindow
 from survformula.formula.request import Request
 from survformula.formula.table import Table
 from survformula.ped.build import build_ped
-from survformula.ped.newdata import crossed_frame, interval_table
+from survformula.ped.newdata import crossed_frame, interval_columns
 from survformula.ped.record import WindowRecord, ped_cuts, ped_record
 from survformula.report.laglead_plot import plot_windows
 
@@ -75,7 +75,7 @@ def int_info(x: Any, min_time: float | None = None) -> pd.DataFrame:
     if min_time is not None and not isinstance(min_time, int | float | np.number):
         raise ArgumentError(f"min_time={min_time!r} must be a number.")
     cuts = ped_cuts(Table(x).frame) if _is_frame(x) else _bounds(x, min_time or 0.0)
-    table = interval_table(cuts)
+    table = pd.DataFrame(interval_columns(cuts))
     return table if min_time is None else table[table["tstart"] >= min_time].reset_index(drop=True)
 
 

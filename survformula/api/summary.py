@@ -9,6 +9,7 @@ import pandas as pd
 from survformula.analysis.inference import Test, normal_multiplier
 from survformula.analysis.summary import NumberTable, Summary
 from survformula.analysis.transitions import JointSummary
+from survformula.formula.table import label_index
 from survformula.report import fit_summary, survreg, transitions
 from survformula.report.document import Document, Printable
 
@@ -16,7 +17,7 @@ Numbers = TypeVar("Numbers", bound=Summary | JointSummary)
 
 
 def _frame(table: NumberTable) -> pd.DataFrame:
-    return pd.DataFrame(table.values, table.rows, table.columns)
+    return pd.DataFrame(table.values, label_index(table.rows), label_index(table.columns))
 
 
 class _Summary(Printable, Generic[Numbers]):

@@ -19,6 +19,7 @@ from survformula.api.summary import MultiStateSummary
 from survformula.arrays import Floats
 from survformula.errors import ArgumentError, warn
 from survformula.formula.request import Request
+from survformula.models.coefficients import Coefficients
 from survformula.models.transitions import FIRST_STATE, Transitions, fit_transitions
 from survformula.report import transitions as printouts
 from survformula.report.curves import Heading
@@ -95,13 +96,9 @@ class MultiStateFit(Estimates):
         return self._joint.fits[0].design.formula.text
 
     @cached_property
-    def _names(self) -> pd.Index:
-        return pd.Index(self._joint.names)
-
-    @property
-    def coef(self) -> pd.Series:
+    def _listed(self) -> Coefficients:
         values = np.concatenate([fitted.as_reported()[0] for fitted in self._joint.fits])
-        return pd.Series(values, self._names, name="coef")
+        return Coefficients(self._joint.names, values, self._masked(self._joint.covariance))
 
     @property
     def vcov(self) -> pd.DataFrame:
@@ -113,15 +110,12 @@ class MultiStateFit(Estimates):
         """The model-based covariance, which is 0 between causes."""
         return self._labelled(block_diag(*(fitted.estimate.covariance for fitted in self._joint.fits)))
 
-    def _labelled(self, covariance: Floats) -> pd.DataFrame:
+    def _masked(self, covariance: Floats) -> Floats:
         aliased = np.concatenate([fitted.estimate.aliased for fitted in self._joint.fits])
-        return pd.DataFrame(
-            np.where(aliased | aliased[:, None], np.nan, covariance), self._names, self._names
-        )
+        return np.where(aliased | aliased[:, None], np.nan, covariance)
 
-    @property
-    def se(self) -> pd.Series:
-        return pd.Series(np.sqrt(self.vcov.to_numpy().diagonal()), self._names, name="se")
+    def _labelled(self, covariance: Floats) -> pd.DataFrame:
+        return pd.DataFrame(self._masked(covariance), self._names, self._names)
 
     @property
     def loglik_null(self) -> float:

@@ -3,7 +3,7 @@
 An array of shape (4, knots, columns) has the value and the first three derivatives, from the right.
 
 In one dimension a thin-plate spline, the sum of d_i |x - u_i|^3 / 12 and a line, is such a spline:
-its third derivative steps by d_i at each u_i. So running sums integrate it, and multiply by the
+its third derivative steps by d_i at each u_i. So running sums integrate it. They also multiply by the
 matrix E = |u_i - u_j|^3 / 12 without forming E, and the Lanczos method finds the few eigenvectors
 that a regression spline (Wood 2003) keeps in time proportional to the number of knots.
 """
@@ -65,11 +65,14 @@ def _leading_eigenvectors(knots: Floats, k: int) -> Floats:
     else:
         from scipy.sparse.linalg import LinearOperator, eigsh
 
+        # (u - v)^3 is a sum of four products, and |u - v|^3 is that to the left of u less that to the right.
+        powers = (knots - 0.5) ** np.arange(4)[:, None]
+        factors = powers[::-1] * (np.array([[1], [-3], [3], [-1]]) / 6)
+
         def multiply(vector: Floats) -> Floats:
-            steps = vector.reshape(count, 1)
-            from_left = _integrate_steps(knots, steps)[0]
-            from_right = _integrate_steps(-knots[::-1], steps[::-1])[0, ::-1]
-            return (from_left + from_right) / 2
+            sums = np.add.accumulate(powers * vector.ravel(), axis=1)
+            sums -= sums[:, -1:] / 2
+            return np.einsum("ij,ij->j", factors, sums)
 
         start = np.random.default_rng(0).standard_normal(count)
         values, vectors = eigsh(LinearOperator((count, count), multiply, dtype=float), k, v0=start)

@@ -20,6 +20,7 @@ from survformula.arrays import Bools, Floats, Ints
 from survformula.caching import cached_property
 from survformula.engine.product_limit import inverse
 from survformula.engine.recurrences import move_both_sides, range_products, solve_recurrence
+from survformula.engine.scatter import sum_by_group
 from survformula.engine.timeline import Runs, Timeline
 from survformula.errors import DataError
 
@@ -163,8 +164,9 @@ class AalenJohansen:
         jump[0, :, :m] = -share[:, None] * self._p[self._origins][self._curve]
         jump[0, row, rows.source] += share
         cluster, step = np.tile(rows.cluster.astype(np.intp), 2), np.concatenate([entry, exit_])
-        order = (cluster * len(self._moves) + step).argsort()
-        return _Changes(cluster[order], step[order], jump.reshape(2 * n, -1)[order])
+        # A row's exit and the next one's entry are one change.
+        keys, where = np.unique(cluster * len(self._moves) + step, return_inverse=True)
+        return _Changes(*np.divmod(keys, len(self._moves)), sum_by_group(where, jump.reshape(2 * n, -1)))
 
     def _carriers(self) -> Floats:
         """For each change, the product of K since its cluster's previous change; zero for the first."""

@@ -25,7 +25,7 @@ from survformula.engine.pair_tallies import (
     tally_tile,
     tie_tolerance,
 )
-from survformula.engine.risk_sets import RiskSets
+from survformula.engine.risk_sets import FollowUp, RiskSets
 from survformula.engine.timeline import Timeline, dense_codes, running_total
 from survformula.errors import ArgumentError, choose
 
@@ -77,11 +77,12 @@ def concordance(
     return _fixed_concordance(risk, pairs, cluster, with_se, with_counts)
 
 
-def concordance_over(risk: Floats, sets: RiskSets, event: Bools, cluster: Ints | None) -> Concordance:
-    """The estimate and its error for unweighted rows, whose risk sets at the event times are at hand."""
-    rows = Spans(sets.first, sets.last - event, np.ones(len(risk)))
-    survivors = range_counts(rows.first, rows.last, sets.size)
-    pairs = _Pairs(rows, event.nonzero()[0], survivors.astype(float))
+def concordance_over(risk: Floats, sets: RiskSets, rows: FollowUp, cluster: Ints | None) -> Concordance:
+    """The estimate and its error for rows whose risk sets at the event times are at hand."""
+    event = rows.counted
+    spans = Spans(sets.first, sets.last - event, np.ones(len(risk)) if rows.weights is None else rows.weights)
+    survivors = range_counts(spans.first, spans.last, sets.size, spans.weight)
+    pairs = _Pairs(spans, event.nonzero()[0], survivors)
     return _fixed_concordance(risk, pairs, cluster, with_se=True, with_counts=False)
 
 

@@ -201,6 +201,9 @@ class ExactEvaluation(PartialEvaluation):
             gradient + rest.gradient, information + rest.information, magnitude + rest.magnitude
         )
 
+    def trace_gradient(self, matrix: Floats) -> None:
+        return None
+
     def _require_no_ties(self, what: str) -> None:
         if self._exact.has_ties:
             raise ArgumentError(f'{what} not defined for exact ties. Refit with "efron" for ties.')

@@ -141,9 +141,15 @@ def expand_ranges(first: Ints, last: Ints) -> tuple[Ints, Ints]:
     return np.arange(len(counts)).repeat(counts), members
 
 
-def range_counts(first: Ints, last: Ints, size: int) -> Ints:
-    """For each j below ``size``, how many ranges have ``first <= j < last``."""
-    return np.add.accumulate(np.bincount(first, None, size + 1) - np.bincount(last, None, size + 1))[:-1]
+def halving_levels(low: Ints, high: Ints) -> Ints:
+    """The log2 of a block size at which ``low..high`` is the end of one block and the start of the next."""
+    return np.maximum(np.minimum(np.frexp(low ^ high)[1] - 1, np.frexp(high - low)[1]), 0)
+
+
+def range_counts(first: Ints, last: Ints, size: int, weights: Floats | None = None) -> Floats:
+    """For each j below ``size``, how many ranges have ``first <= j < last``, or their total weight."""
+    changes = np.bincount(last, weights, size + 1) - np.bincount(first, weights, size + 1)
+    return np.add.accumulate(changes[:0:-1])[::-1]  # from the end, where few are left and digits matter
 
 
 def limit_table(rows: int, columns: int, remedy: str) -> None:

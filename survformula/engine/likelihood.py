@@ -73,6 +73,10 @@ class Evaluation(ABC):
             self._by_group = RowCurvature(gradient, information, sum_by_group(codes, rows.cross, count))
         return self._by_group
 
+    def trace_gradient(self, matrix: Floats) -> Floats | None:
+        """The gradient of trace(matrix @ information) by the coefficients; None if it has no quick form."""
+        return None
+
     def shared_curvature(self, columns: Floats) -> Floats:
         """What a profiled baseline takes back from the rows' information, times columns of offsets."""
         return np.zeros_like(columns)

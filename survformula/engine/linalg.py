@@ -1,7 +1,6 @@
 """Dense linear algebra that does not mind how the columns are scaled."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
@@ -32,7 +31,7 @@ def weighted(values: Floats, weights: Floats | None) -> Floats:
 def weighted_gram(columns: Floats, weights: Floats) -> Floats:
     """X' diag(w) X, with no temporary the size of X."""
     n, width = columns.shape
-    if width <= 12 and n * width <= _CACHED_CELLS:
+    if width <= 16 and n * width <= _CACHED_CELLS:
         return (columns.T * weights).dot(columns)
     gram = np.zeros((width, width))
     # X'X is half the work of X'Y, which repays the square roots once the matrix is wide.
@@ -90,25 +89,29 @@ def independent_columns(matrix: Floats, magnitude: Floats, tolerance: float = AL
     return factor.diagonal() > 0
 
 
+def _invert_triangle(lower: Floats) -> Floats:
+    """By halves, since numpy has no triangular solver."""
+    if len(lower) <= _SMALL_MATRIX:
+        return dtrtri(lower, 1)[0] if len(lower) else lower
+    half, inverse = len(lower) // 2, np.zeros(lower.shape)
+    first = inverse[:half, :half] = _invert_triangle(lower[:half, :half])
+    second = inverse[half:, half:] = _invert_triangle(lower[half:, half:])
+    inverse[half:, :half] = second @ (lower[half:, :half] @ -first)
+    return inverse
+
+
 def invert(matrix: Floats) -> Floats:
     """The inverse of a symmetric matrix, with curvature of the wrong sign or none made positive.
 
     A Newton step by it goes uphill even where the objective is not concave.
     """
-    factor = cholesky(matrix)
-    if factor is not None and 0 < len(matrix) <= _SMALL_MATRIX:
-        root = dtrtri(factor, 1)[0]
+    if (factor := cholesky(matrix)) is not None:
+        root = _invert_triangle(factor)
         return root.T.dot(root)
     scale = _unit_scale(np.abs(matrix.diagonal()))
     scales = scale * scale[:, None]
-    scaled = matrix * scales
-    inverse = None
-    if factor is not None:
-        with suppress(np.linalg.LinAlgError):  # singular but for rounding
-            inverse = np.linalg.inv(scaled)
-    if inverse is None:
-        values, vectors = np.linalg.eigh(scaled)
-        inverse = (vectors / np.maximum(np.abs(values), 1e-14)) @ vectors.T
+    values, vectors = np.linalg.eigh(matrix * scales)
+    inverse = (vectors / np.maximum(np.abs(values), 1e-14)) @ vectors.T
     return (inverse + inverse.T) * (scales / 2)
 
 

@@ -20,6 +20,7 @@ from survformula.engine.net_problem import NetProblem
 from survformula.engine.path_kernel import ActiveSystem, Features
 
 _STEPS_AT_ONCE = 6
+_TINY_CELLS = 10_000  # a step then costs less than a call of the kernel
 _ALL_IN_THE_SET = 1000
 _LEAST_RESERVE = 400
 # Newton's method needs a near start, so a longer stride than this is taken in parts.
@@ -147,8 +148,8 @@ class _Walker:
         return np.sort(excess.argpartition(first)[first:])
 
     def _solution(self, lam: float, members: Ints, coef: Floats, loglik: float) -> Solution:
-        chosen = members[coef != 0]
-        return Solution(float(lam), chosen, coef[coef != 0] * self._features.scale[chosen], float(loglik))
+        chosen = members[places := coef.nonzero()[0]]
+        return Solution(float(lam), chosen, coef[places] * self._features.scale[chosen], float(loglik))
 
     def _holds_outside(self, members: Ints, lam: float, gradient: Floats) -> bool:
         """Whether every feature outside the working set stays at 0."""
@@ -177,9 +178,9 @@ class _Walker:
 
     def walk(self, lambdas: Floats) -> Iterator[Solution]:
         """The solutions in turn, up to the first that cannot be reached."""
-        done = 0
+        done, count = 0, _STEPS_AT_ONCE * (3 if self._problem.base.size < _TINY_CELLS else 1)
         while done < len(lambdas) and self._dense is None:
-            found = list(self._sparse_steps(lambdas[done : done + _STEPS_AT_ONCE]))
+            found = list(self._sparse_steps(lambdas[done : done + count]))
             yield from found
             done += len(found)
             if not found:

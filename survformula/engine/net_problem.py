@@ -13,13 +13,38 @@ import numpy as np
 
 from survformula.arrays import Bools, Floats, Ints
 from survformula.engine import path_kernel
+from survformula.engine.intervals import expand_ranges
 from survformula.engine.linalg import row_chunks
 from survformula.engine.path_kernel import Cases, Features
-from survformula.engine.risk_sets import FollowUp, at_event_times, event_nodes
+from survformula.engine.risk_sets import FollowUp, RiskSets, at_event_times, event_nodes
 from survformula.errors import DataError
 
 # A feature is constant when its variance is below this share of the sums whose difference it is.
 _CONSTANT_WITHIN = 1e-12
+
+
+def _runs(sets: RiskSets) -> tuple[Ints, Ints, Ints, Bools]:
+    """The `head`, `tail`, `node` and `opens` of `Cases`.
+
+    A range that begins with its stratum is one run. Another is cut at its roundest node, into a run
+    forwards and a run backwards; runs that set out from the same cut share a segment.
+    """
+    opens_stratum, last = np.zeros(sets.size + 1, dtype=bool), sets.last - 1
+    opens_stratum[sets.stratum_bounds] = True
+    level = np.maximum(np.frexp(sets.first ^ last)[1] - 1, 0)
+    cut = np.where(opens_stratum[sets.first] | (last < sets.first), sets.first, last >> level << level)
+    segments, lengths = (
+        np.concatenate([2 * cut, 2 * cut + 1]),
+        np.concatenate([sets.last - cut, cut - sets.first]),
+    )
+    longest = np.zeros(2 * sets.size + 2, dtype=np.intp)
+    np.maximum.at(longest, segments, lengths)
+    segment, step = expand_ranges(0 * longest, longest)
+    head, tail = np.where(lengths > 0, (longest.cumsum() - longest)[segments] + lengths - 1, -1).reshape(
+        2, -1
+    )
+    node = segment // 2 + np.where(segment & 1, -1 - step, step)
+    return np.where(head < 0, len(node), head), tail, node, step == 0
 
 
 class RowLikelihood:
@@ -30,16 +55,13 @@ class RowLikelihood:
         weight = np.ones(rows.n) if rows.weights is None else rows.weights
         self.total_weight = float(weight.sum())
         weight = weight / self.total_weight
-        nodes, opens = event_nodes(rows, sets), np.zeros(sets.size + 1, dtype=bool)
-        opens[sets.stratum_bounds] = True
+        nodes = event_nodes(rows, sets)
         deaths = np.bincount(nodes, weight[rows.counted], sets.size)
         ties = np.bincount(nodes) if efron else np.ones(sets.size, dtype=np.int64)
-        late = ~opens[sets.first]
         self.tolerance = path_kernel.ABSOLUTE_TOLERANCE * float(deaths.sum())
-        by_row = sets.first, sets.last, late, weight, weight * rows.counted, offset
-        self.cases = Cases(
-            *by_row, opens[:-1], deaths, ties, 2 * sets.size * bool(late.any()), self.tolerance
-        )
+        head, tail, node, opens = _runs(sets)
+        by_row = head, tail, np.maximum(sets.last - 1, 0), weight, weight * rows.counted, offset
+        self.cases = Cases(*by_row, node, opens, deaths, ties, self.tolerance)
 
     @cached_property
     def saturated(self) -> float:
@@ -50,7 +72,7 @@ class RowLikelihood:
 
     def workspace(self) -> tuple[Floats, Floats]:
         """Room for what the kernel keeps by row and by node."""
-        return np.empty((3, len(self.cases.first))), np.empty((4, len(self.cases.opens)))
+        return np.empty((3, len(self.cases.head))), np.empty((4, len(self.cases.ties)))
 
     def _run(self, etas: Floats) -> tuple[Floats, Floats, Floats]:
         (by_row, by_node), logliks = self.workspace(), np.empty(len(etas))

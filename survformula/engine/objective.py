@@ -83,19 +83,29 @@ class Point:
         return step, float(step.dot(gradient))
 
     @property
-    def log_determinant(self) -> float:
-        """Of the penalised information."""
-        free = self.objective.free
-        return -float(np.linalg.slogdet(self.covariance[np.ix_(free, free)])[1])
+    def eliminated_log_determinant(self) -> float:
+        """Of the penalised information of any groups."""
+        return 0.0
 
     def extended(self, move: Floats) -> Floats:
         """A move of the coordinates, followed by any groups' response to it."""
         return move
 
+    def log_determinant_slopes(self, moves: Floats) -> Floats:
+        """Along columns of moves of the coordinates, each of unit length; in one pass where possible."""
+        basis, products = self.objective.coordinates.basis, self.objective.coordinates.products
+        if moves.size and basis is not None and not products and self.objective.groups is None:
+            gradient = self.evaluation.trace_gradient(basis @ self.covariance @ basis.T)
+            if gradient is not None:
+                return gradient @ basis @ moves
+        return np.array([self.log_determinant_slope(self.extended(move), 1) for move in moves.T])
+
     def log_determinant_slope(self, move: Floats, standard_errors: float) -> float:
-        """The derivative of `log_determinant` along a move of the given length."""
+        """The derivative of log|penalised information| along a move of the given length."""
         small = 1e-4 / standard_errors
-        return (self.objective(self.where + small * move).log_determinant - self.log_determinant) / small
+        moved = self.objective(self.where + small * move)
+        change = np.vdot(self.covariance, moved.derivatives.information - self.derivatives.information)
+        return float(change + moved.eliminated_log_determinant - self.eliminated_log_determinant) / small
 
 
 class GroupedPoint(Point):
@@ -160,10 +170,10 @@ class GroupedPoint(Point):
         return float(self.groups.count - self.effect_variances @ self.bend)
 
     @property
-    def log_determinant(self) -> float:
+    def eliminated_log_determinant(self) -> float:
         inverse = self.block_inverse
         own = np.linalg.slogdet(inverse)[1] if inverse.ndim == 2 else np.log(inverse).sum()
-        return super().log_determinant - float(own)
+        return -float(own)
 
     def extended(self, move: Floats) -> Floats:
         return np.concatenate([move, -self.response @ move])

@@ -16,7 +16,7 @@ import numpy as np
 from survformula.arrays import Floats, Ints
 from survformula.caching import cached_property
 from survformula.engine.likelihood import Derivatives, Evaluation, Events, Likelihood, RowCurvature
-from survformula.engine.linalg import weighted, weighted_gram
+from survformula.engine.linalg import quadratic_forms, weighted, weighted_gram
 from survformula.engine.risk_sets import FollowUp
 from survformula.engine.scatter import Scatter
 from survformula.engine.sweep import Integrals, Sweep
@@ -141,7 +141,7 @@ class PartialEvaluation(Evaluation):
             sums = np.concatenate([sums[:, : 1 + predictor.n_fixed], varying], axis=1)
         self._tied_total = self._total[ties.nodes]
         self._death_means = sums / self._tied_total[:, None]
-        kept = 1.0 - ties.fraction * self._death_means[:, 0][ties.group]
+        kept = self._kept_shares(ties)
         self.loglik -= float(ties.death_weight.dot(np.log(kept)))
         u, f = ties.death_weight / kept, ties.fraction
         uu = u / kept
@@ -150,6 +150,10 @@ class PartialEvaluation(Evaluation):
         self._u, self._uu = self._u.copy(), self._uu.copy()
         self._u[ties.nodes], self._uu[ties.nodes] = by_node[0], by_node[2]
         self._uf, self._uuf, self._uuff = by_node[1], by_node[3], by_node[4]
+
+    def _kept_shares(self, ties: _Ties) -> Floats:
+        """1 / u for each tied death."""
+        return 1.0 - ties.fraction * self._death_means[:, 0][ties.group]
 
     def _integrate(self, emphasis: Floats | None = None) -> Integrals:
         integrals = self._hazard.integrals(weighted(self._u / self._total, emphasis), self._weights)
@@ -274,6 +278,28 @@ class PartialEvaluation(Evaluation):
         root[ties.nodes] -= weighted(of_deaths, fraction)
         left = np.sqrt(np.maximum(self._uuff - fraction * self._uuf, 0))
         return np.concatenate([weighted(root, np.sqrt(self._uu)), weighted(of_deaths, left)])
+
+    def trace_gradient(self, matrix: Floats) -> Floats | None:
+        """Each death adds the risk set's mean of x'Mx, less m'Mm for its mean m; both move with each row."""
+        if self._predictor.varies:
+            return None
+        columns, (means, of_deaths) = self._predictor.fixed, self._column_means
+        pulled, squares = columns @ matrix, quadratic_forms(means, matrix)
+        own = np.einsum("ij,ij->i", pulled, columns)
+        by_row = own * self._integrals.expected - self._averaged(*self._means_of(own[:, None]))[:, 0]
+        by_row -= 2 * np.einsum("ij,ij->i", pulled, self._averaged(means, of_deaths))
+        by_node = self._likelihood.deaths * squares
+        if (ties := self._likelihood.ties) is not None and of_deaths is not None:
+            f, group = ties.fraction, ties.group
+            mixed = np.einsum("ij,ij->i", means[ties.nodes] @ matrix, of_deaths)
+            each = squares[ties.nodes][group] - f * (
+                2 * mixed[group] - f * quadratic_forms(of_deaths, matrix)[group]
+            )
+            each *= ties.death_weight / self._kept_shares(ties) ** 3
+            by_node[ties.nodes], relief = np.add.reduceat(np.array([each, each * f]), ties.begins, axis=1)
+            by_row[ties.rows] -= 2 * self._tied_risk * (relief / self._tied_total)[group]
+        by_row += 2 * self._hazard.to_rows((by_node / self._total)[:, None])[:, 0]
+        return weighted(by_row, self._weights) @ columns
 
     def jumps(self) -> Jumps:
         sets = self._likelihood.sweep.sets

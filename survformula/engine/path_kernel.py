@@ -27,18 +27,21 @@ _CACHED_COLUMNS = 16
 
 
 class Cases(NamedTuple):
-    """Rows at risk on the nodes `first <= k < last`; `late` ones miss their stratum's first node."""
+    """A row's range of nodes is one or two *runs*, each from the start of a segment of places.
 
-    first: Ints
-    last: Ints
-    late: Bools
+    So every sum over risk sets is a running sum within the segments, and nothing is subtracted.
+    """
+
+    head: Ints  # by row, the last place of its first run; the very last place stands for no run
+    tail: Ints  # the same for its second run, or -1
+    dies_at: Ints  # by row, the node of its event, if it has one
     weight: Floats
     death: Floats  # the weight of an event, else 0
     offset: Floats
-    opens: Bools  # by node, whether it begins a stratum
-    deaths: Floats
+    node: Ints  # by place, but for the very last
+    opens: Bools  # whether the place begins a segment
+    deaths: Floats  # by node
     ties: Ints  # by node, the number of Efron's steps
-    tree_size: int  # 0 if no row is late
     tolerance: float
 
 
@@ -63,26 +66,18 @@ class ActiveSystem(NamedTuple):
 
 @subroutine
 def _to_nodes(cases: Cases, values: Floats) -> tuple[Floats, Floats]:
-    """Each node's sum over its risk set and over its deaths. Late rows use a tree: nothing is subtracted."""
-    size = len(cases.opens)
-    sums, own, tree = np.zeros(size), np.zeros(size), np.zeros(cases.tree_size)
+    """Each node's sum over its risk set and over its deaths."""
+    sums, own, places = np.zeros(len(cases.ties)), np.zeros(len(cases.ties)), np.zeros(len(cases.node) + 1)
     for i in range(len(values)):
-        low, high = cases.first[i] + size, cases.last[i] + size
-        own[cases.last[i] - 1] += values[i] * (cases.death[i] > 0)
-        if cases.late[i]:
-            while low < high:
-                tree[low] += values[i] * (low & 1)
-                tree[high - 1] += values[i] * (high & 1)
-                low, high = (low + 1) >> 1, high >> 1
-        elif low < high:
-            sums[cases.last[i] - 1] += values[i]
-    for k in range(2, len(tree)):
-        tree[k] += tree[k >> 1]
+        own[np.uintp(cases.dies_at[i])] += values[i] * (cases.death[i] > 0)
+        places[np.uintp(cases.head[i])] += values[i]
+        if cases.tail[i] >= 0:
+            places[np.uintp(cases.tail[i])] += values[i]
     running = 0.0
-    for k in range(size - 1, -1, -1):
-        running += sums[k]
-        sums[k] = running + tree[size + k] if len(tree) else running
-        if cases.opens[k]:
+    for place in range(len(cases.node) - 1, -1, -1):
+        running += places[place]
+        sums[np.uintp(cases.node[place])] += running
+        if cases.opens[place]:
             running = 0.0
     return sums, own
 
@@ -90,22 +85,15 @@ def _to_nodes(cases: Cases, values: Floats) -> tuple[Floats, Floats]:
 @subroutine
 def _to_rows(cases: Cases, values: Floats, relief: Floats, risk: Floats, out: Floats) -> None:
     """Each row's risk times its sum over its nodes, less the `relief` of the node at which it dies."""
-    size = len(values)
-    sums, tree, running = np.zeros(size), np.zeros(cases.tree_size), 0.0
-    for k in range(size):
-        running = values[k] + (0.0 if cases.opens[k] else running)
-        sums[k] = running
-    for k in range(len(tree) - 1, 0, -1):
-        tree[k] = values[k - size] if k >= size else tree[2 * k] + tree[2 * k + 1]
+    places, running = np.zeros(len(cases.node) + 1), 0.0
+    for place in range(len(cases.node)):
+        running = values[np.uintp(cases.node[place])] + (0.0 if cases.opens[place] else running)
+        places[place] = running
     for i in range(len(out)):
-        low, high, total = cases.first[i] + size, cases.last[i] + size, 0.0
-        if cases.late[i]:
-            while low < high:
-                total += tree[low] * (low & 1) + tree[high - 1] * (high & 1)
-                low, high = (low + 1) >> 1, high >> 1
-        elif low < high:
-            total = sums[cases.last[i] - 1]
-        out[i] = risk[i] * (total - relief[cases.last[i] - 1] * (cases.death[i] > 0))
+        total = places[np.uintp(cases.head[i])] - relief[np.uintp(cases.dies_at[i])] * (cases.death[i] > 0)
+        if cases.tail[i] >= 0:
+            total += places[np.uintp(cases.tail[i])]
+        out[i] = risk[i] * total
 
 
 @subroutine
@@ -352,7 +340,7 @@ def descend(
     its log-likelihood. It stops early if more coefficients would be non-zero than the factor has room for.
     """
     n, width, room = base.shape[1], coefs.shape[1], len(factor.active)
-    by_row, by_node, state = np.empty((3, n)), np.empty((4, len(cases.opens))), np.empty((3, width))
+    by_row, by_node, state = np.empty((3, n)), np.empty((4, len(cases.ties))), np.empty((3, width))
     coef = coefs[0]
     eta = _linear_predictor(base, features, coef)
     loglik = _evaluate(cases, eta, by_row, by_node)

@@ -15,7 +15,7 @@ import numpy as np
 from survformula.arrays import Bools, Floats
 from survformula.caching import cached_property
 from survformula.engine.likelihood import Derivatives, Evaluation, Events, Likelihood, RowCurvature
-from survformula.engine.linalg import weighted, weighted_gram
+from survformula.engine.linalg import quadratic_forms, weighted, weighted_gram
 from survformula.engine.risk_sets import FollowUp
 from survformula.engine.sweep import Integrals, Sweep
 
@@ -126,6 +126,25 @@ class PoissonEvaluation(Evaluation):
             arrange(likelihood.events.total - moments[0, 1:]),
         ]
         return Derivatives(np.concatenate(gradient), information, np.abs(information.diagonal()))
+
+    def trace_gradient(self, matrix: Floats) -> Floats | None:
+        """The sum over rows and nodes of the hazard times z'Mz times z, for the columns z of both."""
+        if self._predictor.varies or self._likelihood.brackets is not None:
+            return None
+        baseline, columns, rates = self._likelihood.baseline, self._predictor.fixed, self._rates[:, None]
+        width = baseline.shape[1]
+        # z'Mz is a row's 1 and columns times these functions of the node, plus the row's own square.
+        of_node = np.column_stack(
+            [quadratic_forms(baseline, matrix[:width, :width]), 2 * baseline @ matrix[:width, width:]]
+        )
+        own = quadratic_forms(columns, matrix[width:, width:])
+        by_node = (
+            np.einsum("ij,ij->i", of_node, self._totals)
+            + self._hazard.to_nodes(own[:, None], self._weights)[:, 0]
+        )
+        by_row = np.einsum("ij,ij->i", self._hazard.to_rows(of_node * rates), self._predictor.leading)
+        by_row += own * self._integrals.expected
+        return np.concatenate([by_node * self._rates @ baseline, weighted(by_row, self._weights) @ columns])
 
     def scores(self) -> Floats:
         likelihood, events = self._likelihood, self._likelihood.events

@@ -13,6 +13,7 @@ import numpy as np
 
 from survformula.arrays import Bools, Floats, Ints
 from survformula.caching import cached_property
+from survformula.engine.intervals import halving_levels
 from survformula.engine.risk_sets import RiskSets
 from survformula.engine.scatter import Scatter
 
@@ -21,6 +22,7 @@ _LEAST_SHARE_KEPT = 1e-6
 _ROWS_WORTH_A_LOOP = 100  # a step in Python costs about as much as summing these
 _FEW_SEGMENTS = 16
 _RUN_LENGTH = 2048
+_WORTH_PAIRING = 1500  # cells
 
 
 def _longest_worth_padding(lengths: Ints) -> int:
@@ -28,6 +30,20 @@ def _longest_worth_padding(lengths: Ints) -> int:
     padded = np.bincount(lengths).cumsum()
     limits = np.arange(len(padded))
     return int((limits * padded + (limits + len(lengths) - padded) * _ROWS_WORTH_A_LOOP).argmin())
+
+
+def _accumulate(values: Floats, out: Floats) -> None:
+    """Down the rows. Each sum waits for the one before, so two columns at once, as complex, cost no more."""
+    paired = (
+        values.shape[1] & -2
+        if values.size > _WORTH_PAIRING and values.strides[1] == 8 and values.dtype == float
+        else 0
+    )
+    if paired:
+        np.add.accumulate(values[:, :paired].view(complex), out=out[:, :paired].view(complex))
+        values, out = values[:, paired:], out[:, paired:]
+    if values.size:
+        np.add.accumulate(values, out=out)
 
 
 class _RunningSums:
@@ -58,7 +74,7 @@ class _RunningSums:
     def __call__(self, values: Floats, out: Floats | None = None) -> None:
         """By default in place."""
         if self._is_one_run:
-            np.add.accumulate(values, out=values if out is None else out)
+            _accumulate(values, values if out is None else out)
             return
         if out is not None:
             out[:], values = values, out
@@ -70,7 +86,7 @@ class _RunningSums:
         for begin, end in self._alone:
             for low in range(begin, end, _RUN_LENGTH):
                 run = values[max(low - 1, begin) : min(low + _RUN_LENGTH, end)]
-                np.add.accumulate(run, axis=0, out=run)
+                _accumulate(run, run)
 
 
 def _late_entries(sets: RiskSets, has_range: Bools) -> Ints:
@@ -143,8 +159,7 @@ class _ByHalves:
         self._shape = sets.size, len(sets.last)
         rows = (sets.last > sets.first).nonzero()[0]
         low, high = sets.first[rows], sets.last[rows] - 1
-        # At this block size the range is the end of one block and the beginning of the next.
-        levels = np.maximum(np.minimum(np.frexp(low ^ high)[1] - 1, np.frexp(high - low)[1]), 0)
+        levels = halving_levels(low, high)
         self._halves: list[tuple[int, int, int, Scatter]] = []
         for level in np.unique(levels).tolist():
             block = 1 << level

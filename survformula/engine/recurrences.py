@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from survformula.arrays import Floats, Ints
+from survformula.engine.intervals import halving_levels
 
 
 def solve_recurrence(
@@ -31,14 +32,24 @@ def move_both_sides(moments: Floats, matrices: Floats) -> Floats:
 
 
 def range_products(matrices: Floats, low: Ints, high: Ints) -> Floats:
-    """The product of ``matrices[low:high]`` for each range, from a tree and so with no inverse."""
-    left = np.tile(np.eye(matrices.shape[1]), (len(low), 1, 1))
-    right = left.copy()
-    while (is_open := low < high).any():
-        ends = np.flatnonzero(is_open & (low & 1 == 1))
-        left[ends] = left.take(ends, axis=0) @ matrices.take(low[ends], axis=0)
-        ends = np.flatnonzero(is_open & (high & 1 == 1))
-        right[ends] = matrices.take(high[ends] - 1, axis=0) @ right.take(ends, axis=0)
-        low, high = (low + 1) >> 1, high >> 1
-        matrices = matrices[:-1:2] @ matrices[1::2]
-    return left @ right
+    """The product of ``matrices[low:high]`` for each range, with no inverse.
+
+    A range is the end of one block and the beginning of the next, for blocks of some power of 2.
+    """
+    size, last = matrices.shape[1], high - 1
+    products = np.tile(np.eye(size), (len(low), 1, 1))
+    products[low == last] = matrices[low[low == last]]
+    levels = np.where(low < last, halving_levels(low, last), -1)
+    top = int(levels.max(initial=-1))
+    if top < 0:
+        return products
+    beginnings = np.pad(matrices, ((0, -len(matrices) % (1 << top)), (0, 0), (0, 0)))
+    ends = beginnings.copy()
+    for level in range(top + 1):
+        chosen = (levels == level).nonzero()[0]
+        products[chosen] = ends.take(low[chosen], axis=0) @ beginnings.take(last[chosen], axis=0)
+        if level < top:
+            begun, ended = (table.reshape(-1, 2, 1 << level, size, size) for table in (beginnings, ends))
+            begun[:, 1] = begun[:, 0, -1:] @ begun[:, 1]
+            ended[:, 0] = ended[:, 0] @ ended[:, 1, :1]
+    return products

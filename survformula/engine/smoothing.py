@@ -3,18 +3,19 @@
 Around the current estimate the log-likelihood is a quadratic, on which REML, degrees of freedom and
 AIC are functions of small matrices; tuning on it costs no pass over the data. Re-estimating and
 re-tuning in turn converges to nearly the REML optimum. What the quadratic misses is that the
-information moves with the estimate; a finite difference along each weight's pull supplies that, so
-the end is a stationary point of the exact Laplace approximation, for any likelihood.
+information moves with the estimate. The likelihood supplies that, or else a finite difference along
+each weight's pull does, so the end is a stationary point of the exact Laplace approximation.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import exp
 
 import numpy as np
 
 from survformula.arrays import Floats
 from survformula.caching import cached_property
-from survformula.engine.linalg import invert
+from survformula.engine.linalg import invert, weighted
 from survformula.engine.newton import FULL_TOLERANCE, Maximum, maximise
 from survformula.engine.objective import Point
 from survformula.engine.penalties import Penalty
@@ -84,6 +85,38 @@ class _Reml:
         return step, abs(float(step @ gradient))
 
 
+class _OneWeight:
+    """The fit of a quadratic as one log weight moves, with the df of that penalty's `columns`.
+
+    Adding d to the weight takes G diag(d / (1 + d e)) G' from the covariance, for a G and e found once.
+    """
+
+    def __init__(self, model: _Quadratic, log_weights: Floats, j: int, columns: slice) -> None:
+        covariance, penalty = model.covariance(log_weights), model.diagonals @ np.exp(log_weights)
+        felt = model.diagonals[:, j].nonzero()[0]
+        root = np.sqrt(model.diagonals[felt, j])
+        pulled = covariance[:, felt] * root
+        self._values, vectors = np.linalg.eigh(weighted(pulled[felt], root))
+        self._model, self._weight, self._directions = model, exp(log_weights[j]), pulled @ vectors
+        self._coef, self._df = (
+            covariance @ model.linear,
+            term_df(covariance, covariance * penalty @ covariance, columns),
+        )
+        self._df_slopes = penalty @ self._directions**2 - self._values
+
+    def _shares(self, log_weight: float) -> Floats:
+        added = exp(log_weight) - self._weight
+        return added / (1 + added * self._values)
+
+    def df(self, log_weight: float) -> float:
+        return self._df + self._shares(log_weight).dot(self._df_slopes)
+
+    def loglik(self, log_weight: float) -> float:
+        model, directions = self._model, self._directions
+        coef = self._coef - directions @ (self._shares(log_weight) * (model.linear @ directions))
+        return coef @ (model.linear - model.information @ coef / 2)
+
+
 def _balances(diagonals: Floats, information: Floats) -> list[Floats]:
     """For each penalty, the log weights at which it equals the information on its coordinates."""
     balances = []
@@ -142,8 +175,8 @@ class Smoothing:
         lengths = np.sqrt(np.maximum(np.einsum("ij,ij->j", moves, forces), 0))
         felt = lengths > 1e-3
         forces, moves = forces[:, felt] / lengths[felt], moves[:, felt] / lengths[felt]
-        slopes = [-point.log_determinant_slope(point.extended(move), 1) / 2 for move in moves.T]
-        return forces @ (np.linalg.pinv(forces.T @ moves, rcond=1e-6, hermitian=True) @ np.array(slopes))
+        slopes = -point.log_determinant_slopes(moves) / 2
+        return forces @ (np.linalg.pinv(forces.T @ moves, rcond=1e-6, hermitian=True) @ slopes)
 
     def _by_df(self, model: _Quadratic, point: Point, log_weights: Floats, j: int) -> float:
         """The log weight of one penalty that meets its df, or has the best AIC."""
@@ -151,26 +184,14 @@ class Smoothing:
 
         penalty, free = self.penalties[j], point.objective.free
         columns = slice(free[: penalty.first].sum(), free[: penalty.columns.stop].sum())
-
-        def fit(log_weight: float) -> tuple[float, float]:
-            trial = np.where(np.arange(len(log_weights)) == j, log_weight, log_weights)
-            covariance = model.covariance(trial)
-            shrinkage, coef = (
-                covariance * (model.diagonals @ np.exp(trial)) @ covariance,
-                covariance @ model.linear,
-            )
-            return term_df(covariance, shrinkage, columns), coef @ (
-                model.linear - model.information @ coef / 2
-            )
-
-        lowest, highest = self._bounds[:, j]
+        along, (lowest, highest) = _OneWeight(model, log_weights, j, columns), self._bounds[:, j]
         if penalty.rule == "aic":
-            return minimize_scalar(lambda at: np.subtract(*fit(at)), bounds=(lowest, highest)).x
-        if fit(lowest)[0] <= penalty.target:
+            return minimize_scalar(lambda at: along.df(at) - along.loglik(at), bounds=(lowest, highest)).x
+        if along.df(lowest) <= penalty.target:
             return lowest
-        if fit(highest)[0] >= penalty.target:
+        if along.df(highest) >= penalty.target:
             return highest
-        return brentq(lambda at: fit(at)[0] - penalty.target, lowest, highest, xtol=1e-6)
+        return brentq(lambda at: along.df(at) - penalty.target, lowest, highest, xtol=1e-6)
 
     def _tuned(self, model: _Quadratic, point: Point) -> Floats:
         log_weights = self.log_weights.copy()

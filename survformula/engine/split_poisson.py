@@ -1,7 +1,7 @@
 """The Poisson likelihood of rows that each lie in one interval.
 
-Columns that the interval decides are held once for each interval. Neighbouring rows that agree in
-all the others are joined again, so a subject split into fifty rows costs the solver one.
+Columns that the stratum and interval decide are held once for each such *cell*. Neighbouring rows
+that agree in all the others are joined again, so a subject split into fifty rows costs the solver one.
 """
 
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ from survformula.engine.sweep import Sweep
 
 @dataclass(eq=False)
 class SplitPoisson(Likelihood):
-    """`baseline` has a row for each interval, and `exposure` is the log of each row's time at risk.
+    """`baseline` has a row for each cell, and `exposure` is the log of each row's time at risk.
 
     `columns` says which coefficient each of the baseline's columns has, and then each of the blocks'.
     """
@@ -40,6 +40,7 @@ class SplitPoisson(Likelihood):
 
     def __post_init__(self) -> None:
         self.size = len(self.columns)
+        self._cells = self.rows.stratum_codes * self.pieces.count + self.intervals
 
     def _likelihood(self, sweep: Sweep, rows: FollowUp, last: Ints, constant: float = 0) -> PoissonLikelihood:
         at_events = self.baseline[last[rows.counted]]
@@ -48,9 +49,9 @@ class SplitPoisson(Likelihood):
 
     @cached_property
     def by_row(self) -> PoissonLikelihood:
-        order, count = self.intervals.argsort(kind="stable"), self.pieces.count
-        nodes, offset = self.intervals[order], self.exposure + (0 if self.offset is None else self.offset)
-        # A stratum for each node keeps one interval's sums apart from another's.
+        order, count = self._cells.argsort(kind="stable"), len(self.baseline)
+        nodes, offset = self._cells[order], self.exposure + (0 if self.offset is None else self.offset)
+        # A stratum for each node keeps one cell's sums apart from another's.
         sets = RiskSets(np.zeros(count), np.arange(count), nodes, nodes + 1)
         sweep = Sweep(Predictor(self.blocks, self.centres, order, offset), sets)
         return self._likelihood(sweep, self.rows.take(order), nodes)
@@ -64,7 +65,9 @@ class SplitPoisson(Likelihood):
         if (np.abs(np.exp(-self.exposure) * (rows.stop - rows.start) - 1) > 1e-10).any():
             return None
         goes_on = (rows.start[1:] == rows.stop[:-1]) & ~rows.event[:-1]
-        tables = [column[:, None] for column in (rows.weights, self.offset) if column is not None]
+        tables = [
+            column[:, None] for column in (rows.weights, rows.strata, self.offset) if column is not None
+        ]
         for block in self.blocks:
             assert isinstance(block, Fixed)
             tables.append(block.values)
@@ -86,7 +89,7 @@ class SplitPoisson(Likelihood):
         )
         constant = float(weighted(self.exposure, self.rows.weights) @ self.rows.counted)
         sweep = Sweep(predictor, over_pieces(runs, self.pieces)[0])
-        return self._likelihood(sweep, runs, self.intervals[tails[order]], constant)
+        return self._likelihood(sweep, runs, self._cells[tails[order]], constant)
 
     def start(self) -> Floats:
         return (self._joined or self.by_row).start()[self.columns.argsort()]
@@ -114,6 +117,11 @@ class _Evaluation(Evaluation):
     def _differentiate(self) -> Derivatives:
         found, back = self._whole.derivatives, self._back
         return Derivatives(found.gradient[back], found.information[np.ix_(back, back)], found.magnitude[back])
+
+    def trace_gradient(self, matrix: Floats) -> Floats | None:
+        columns = self._likelihood.columns
+        gradient = self._whole.trace_gradient(matrix[np.ix_(columns, columns)])
+        return None if gradient is None else gradient[self._back]
 
     def scores(self) -> Floats:
         return self._by_row.scores()[:, self._back]

@@ -111,11 +111,7 @@ class Context(OptionReader):
 
     def is_whole(self, node: Node) -> bool:
         """Whether this is an integer column, which R labels 100000 where a double is 1e+05."""
-        return (
-            isinstance(node, Name)
-            and node.name in self.table
-            and self.table.series(node.name).dtype.kind in "iu"
-        )
+        return isinstance(node, Name) and node.name in self.table and self.table.dtype(node.name).kind in "iu"
 
     def frozen(self, node: Node, value: Value, what: str = "levels") -> Factor:
         """The value of a node as a factor with the levels that it had in the fit."""

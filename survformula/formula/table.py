@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,22 @@ from survformula.formula.columns import from_polars, holds_arrays, is_polars, re
 from survformula.formula.values import Matrix, Rows, Value
 
 _COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+_MOST_KEPT_LABELS = 100
 
 
 def snapshot(data: Any) -> Any:
     """A copy of a pandas frame or series that later changes to the original cannot reach."""
     return data.copy(deep=not _COPY_ON_WRITE)
+
+
+def label_index(labels: Sequence[str]) -> pd.Index:
+    """pandas takes longer over a few text labels than over the table that bears them, so they are kept."""
+    return _kept_index(tuple(labels)).view() if len(labels) <= _MOST_KEPT_LABELS else pd.Index(labels)
+
+
+@lru_cache(maxsize=256)
+def _kept_index(labels: tuple[str, ...]) -> pd.Index:
+    return pd.Index(list(labels))
 
 
 class Table:
@@ -31,6 +43,7 @@ class Table:
         if self._labels.inferred_type != "string" or self._labels.hasnans:
             self.frame.columns = self._labels = pd.Index(list(map(str, self._labels.tolist())), dtype=object)
         self._values: dict[str, Value] = {}
+        self._dtypes: dict[str, Any] = {}
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -61,8 +74,12 @@ class Table:
     def column(self, name: str) -> Value:
         """A column as numbers, logicals, text, a factor or, if its cells are arrays, a matrix."""
         if name not in self._values:
-            self._values[name] = read_column(self.series(name), name)
+            series = self.series(name)
+            self._values[name], self._dtypes[name] = read_column(series, name), series.dtype
         return self._values[name]
+
+    def dtype(self, name: str) -> Any:
+        return self._dtypes[name] if name in self._dtypes else self.series(name).dtype
 
     def columns(self, names: list[str]) -> Matrix:
         """Numeric columns side by side."""

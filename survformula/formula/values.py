@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from survformula.arrays import Bools, Floats, Ints
+from survformula.arrays import Bools, Floats, Ints, all_true
 from survformula.formula.labels import collation_key
 from survformula.formula.labels import number_label as number_label
 
@@ -55,7 +55,7 @@ class Coded:
     def without_unused(self) -> Self:
         """The same values, with only the levels that occur."""
         used = self.used()
-        if used.all():
+        if all_true(used):
             return self
         levels = tuple(self.levels[code] for code in np.flatnonzero(used))
         return replace(self, codes=np.append(np.cumsum(used) - 1, -1)[self.codes], levels=levels)
@@ -160,7 +160,9 @@ def as_coded(value: Value, whole: bool = False) -> Coded:
     if isinstance(value, Logical):
         return Factor(np.nan_to_num(value.values.ravel(), nan=-1).astype(np.intp), ("FALSE", "TRUE"))
     codes, distinct = pd.factorize((value.values if isinstance(value, Matrix) else value).ravel(), sort=True)
-    text = make_text((f"{x:.0f}" if whole else number_label(x) for x in distinct.tolist()), codes)
+    if whole:
+        return Factor(codes, tuple(map(str, map(int, distinct.tolist()))))
+    text = make_text(map(number_label, distinct.tolist()), codes)
     return Factor(text.codes, text.levels)
 
 
@@ -174,7 +176,9 @@ def as_factor(value: Value, whole: bool = False) -> Factor:
     """R's ``as.factor``: a factor stays as it is, and anything else takes its sorted values as levels."""
     if isinstance(value, Factor):
         return value
-    coded = as_coded(value, whole).without_unused()
+    coded = as_coded(value, whole)
+    if isinstance(value, Coded | Logical):
+        coded = coded.without_unused()
     if isinstance(coded, Factor):
         return coded
     levels = tuple(sorted(coded.levels, key=collation_key))

@@ -39,4 +39,6 @@ def listed_coefficients(
         names = [*names, *(f"{_PREFIXES[groups.distribution]}:{level}" for level in groups.levels)]
         values = np.concatenate([values, effects.effects])
         joint = np.block([[joint, cross.T], [cross, effects.covariance(covariance)]])
-    return Coefficients([names[j] for j in order.tolist()], values[order], joint[np.ix_(order, order)])
+    return Coefficients(
+        [names[j] for j in order.tolist()], values[order], joint.take(order, 0).take(order, 1)
+    )

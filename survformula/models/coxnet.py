@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from math import prod
 from numbers import Real
+from operator import iadd
 from typing import Any
 
 import cloudpickle
@@ -141,7 +142,8 @@ def _pair_name(upper: str, lower: str) -> str:
 def stacked(blocks: list[Block], coef: Floats) -> Floats:
     """Fixed blocks side by side, times coefficients that have a row for each column."""
     runs = zip(blocks, column_slices(block.size for block in blocks), strict=True)
-    return np.sum([_values(block) @ coef[run] for block, run in runs if block.size], axis=0)
+    shares = (_values(block).dot(coef[run]) for block, run in runs if block.size)
+    return reduce(iadd, shares, next(shares, np.zeros(())))
 
 
 def _values(block: Block) -> Floats:

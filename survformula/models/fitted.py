@@ -48,7 +48,9 @@ class Fitted:
     @cached_property
     def evaluation(self) -> Evaluation:
         with np.errstate(all="ignore"):  # as in the solver, whose verdict says if the risks ran away
-            return self.likelihood.evaluate(self.estimate.coef, self.design.group_offsets(self.estimate.groups))
+            return self.likelihood.evaluate(
+                self.estimate.coef, self.design.group_offsets(self.estimate.groups)
+            )
 
     @cached_property
     def baseline(self) -> Baseline:

@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from survformula.arrays import Floats, Ints
+from survformula.arrays import Floats, Ints, all_true
 from survformula.design.design import Design
 from survformula.design.new_rows import NewRows
 from survformula.design.reading import open_data, read_design
-from survformula.engine.blocks import Block
+from survformula.engine.blocks import Block, Fixed
 from survformula.engine.intervals import snap
 from survformula.engine.likelihood import Evaluation
-from survformula.engine.risk_sets import Pieces
+from survformula.engine.linalg import row_chunks
+from survformula.engine.risk_sets import FollowUp, Pieces
 from survformula.engine.solve import Estimate
 from survformula.engine.split_poisson import SplitPoisson
 from survformula.errors import ArgumentError, DataError
@@ -34,9 +35,11 @@ from survformula.models.pamm_rows import (
     used_columns,
 )
 from survformula.models.pem import OnIntervals
-from survformula.ped.clock import Clock, value_codes, varies_within
+from survformula.ped.clock import TIME_COLUMNS, Clock, joint_codes
 from survformula.ped.record import ped_cuts, ped_record
 from survformula.terms.base import Data
+
+_LEAST_ROWS_A_CELL = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,31 +97,39 @@ class Pamm(OnIntervals, Model):
     def _constant(self, strata: Ints, times: Floats) -> Floats:
         return np.ones((len(times), len(self.baseline_names)))
 
-    def _terms_of_time(self) -> list[int]:
-        """The terms that are the same for all the rows of an interval."""
-        frame, ends = self.frame, self.pieces.cuts[self.intervals + 1]
-        timed = {"tend"} if np.array_equal(frame["tend"].to_numpy(dtype=float), ends) else set()
-        if "interval" in frame and not varies_within(self.intervals, value_codes(frame["interval"])):
-            timed.add("interval")
-        variables = (set(term_variables(self.design, j)) for j in range(len(self.design.terms)))
-        return [j for j, names in enumerate(variables) if names and names <= timed]
+    def _strata(self) -> Ints | None:
+        """The combinations of the variables of few values that share a term with time, as in g * interval."""
+        frame, strata, known = self.frame, None, set(TIME_COLUMNS)
+        for names in (set(term_variables(self.design, j)) for j in range(len(self.design.terms))):
+            if names - known and not names.isdisjoint(TIME_COLUMNS):
+                finer = joint_codes(frame, sorted(names - known), strata)
+                if _LEAST_ROWS_A_CELL * (finer.max() + 1) * self.pieces.count <= len(frame):
+                    known, strata = known | names, finer
+        return strata
 
-    def _by_interval(self, positions: list[int]) -> Floats:
-        """Any intercept and the centred columns of those terms, with a row for each interval."""
-        example, ends = np.zeros(self.pieces.count, dtype=np.intp), self.pieces.cuts[1:]
-        example[self.intervals] = np.arange(len(self.intervals))
-        parts = [self._constant(example, ends)]
-        for j in positions:
-            values, centre = self.design.blocks[j].pairs(example, ends), self.centres[j]
-            parts.append(values if centre is None else values - centre.pairs(0 * example, ends))
-        return np.hstack(parts)
+    def _by_cell(self, rows: FollowUp) -> tuple[list[int], Floats]:
+        """The terms that the stratum and interval decide; and any intercept, then their centred columns."""
+        cells = rows.stratum_codes * self.pieces.count + self.intervals
+        example = np.zeros((rows.stratum_codes.max() + 1) * self.pieces.count, dtype=np.intp)
+        example[cells] = np.arange(rows.n)
+        decided, parts, twins = [], [self._constant(example, example)], example[cells]
+        for j, (block, centre) in enumerate(zip(self.design.blocks, self.centres, strict=True)):
+            assert isinstance(block, Fixed)
+            if _repeats(block.values, twins):
+                decided.append(j)
+                parts.append(block.values[example] - (centre.values if isinstance(centre, Fixed) else 0))
+        return decided, np.hstack(parts)
 
     def likelihood(self) -> SplitPoisson:
-        design, timed, first = self.design, self._terms_of_time(), len(self.intercepts)
+        design, first = self.design, len(self.intercepts)
+        rows, own = (
+            replace(design.episodes.follow_up, strata=self._strata()),
+            np.arange(first, len(self.names)),
+        )
+        timed, baseline = self._by_cell(rows)
         others = [j for j in range(len(design.terms)) if j not in timed]
-        baseline, own = self._by_interval(timed), np.arange(first, len(self.names))
         return SplitPoisson(
-            rows=design.episodes.follow_up,
+            rows=rows,
             intervals=self.intervals,
             exposure=self.exposure,
             offset=design.offset,
@@ -156,6 +167,15 @@ class Pamm(OnIntervals, Model):
     def rows_over_time(self, newdata: Any = None, with_strata: bool = True) -> NewRows:
         frame = self.frame if newdata is None else _one_frame(newdata)
         return rows_through_intervals(self.design, self.clock, frame, self.intervals[0])
+
+
+def _repeats(values: Floats, twins: Ints) -> bool:
+    """Whether each row equals its twin, but for rounding."""
+    size = np.abs(values[twins[:: 1 + len(twins) // 1000]]).max(axis=0)
+    return all(
+        all_true(np.abs(values[chunk] - values.take(twins[chunk], axis=0)) <= 1e-13 * size)
+        for chunk in row_chunks(*values.shape)
+    )
 
 
 def _one_frame(data: Any) -> pd.DataFrame:

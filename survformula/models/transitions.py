@@ -80,7 +80,7 @@ class _Paths:
             )
         self.design = read_design(request, data, response, tt=tt)
         self.design.sample.require_events()
-        self.source = np.zeros(data.n, dtype=np.intp)
+        self.source, self._by_source = np.zeros(data.n, dtype=np.intp), dict[str, Design]()
         if response.start is not None or self._has_repeats(self.design.sample):
             # A row that lacks a covariate still moves its subject to another state.
             bare = replace(request.parsed, strata=(), offsets=(), clusters=(), removed=())
@@ -113,28 +113,31 @@ class _Paths:
             )
         return [Transition(self.states[key % count], self.states[key // count]) for key in keys.tolist()]
 
-    def _design(self, transition: Transition) -> Design:
-        design, request = self.design, self.request
-        if self.competing and not design.varies_in_time:
-            sample = replace(design.sample, response=_entering(design.sample.response, transition.target))
-            rows = design.episodes.follow_up
-            rows = replace(rows, event=rows.event & design.episodes.spread(sample.response.event > 0))
-            episodes, fitting = (
-                replace(design.episodes, follow_up=rows),
-                replace(design.fitting, follow_up=rows),
-            )
-            return replace(design, sample=sample, episodes=episodes, fitting=fitting)
-        # Read afresh, so that knots in time lie among this transition's own events.
-        at_risk, response = (
-            np.zeros(len(self.source), dtype=bool),
-            _entering(self.response, transition.target),
-        )
-        at_risk[design.sample.rows] = True
+    def _read(self, source: str, response: Response) -> Design:
+        """The design of the rows that are in one state."""
+        request = self.request
         if not self.competing:
-            in_source = self.source == self.states.index(transition.source)
+            at_risk, in_source = (
+                np.zeros(len(self.source), dtype=bool),
+                self.source == self.states.index(source),
+            )
+            at_risk[self.design.sample.rows] = True
             response = replace(response, event=response.event * in_source)
             request = replace(request, subset=pd.Series(at_risk & in_source))
         return replace(read_design(request, open_data(request), response, tt=self.tt), request=self.request)
+
+    def _design(self, transition: Transition) -> Design:
+        source, target = transition
+        if self.design.varies_in_time:  # read afresh, so that knots in time lie among its own events
+            return self._read(source, _entering(self.response, target))
+        if source not in self._by_source:
+            self._by_source[source] = self.design if self.competing else self._read(source, self.response)
+        design = self._by_source[source]
+        sample = replace(design.sample, response=_entering(design.sample.response, target))
+        rows = design.episodes.follow_up
+        rows = replace(rows, event=rows.event & design.episodes.spread(sample.response.event > 0))
+        episodes, fitting = replace(design.episodes, follow_up=rows), replace(design.fitting, follow_up=rows)
+        return replace(design, sample=sample, episodes=episodes, fitting=fitting)
 
     def model(self, transition: Transition, ties: str | None, robust: bool | None) -> TransitionModel:
         try:

@@ -5,7 +5,7 @@ any column such as ``log(tend)`` that the user added. Knowing them, one row of c
 followed through every interval.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,7 +18,7 @@ from survformula.formula.columns import holds_arrays
 from survformula.formula.table import Table
 from survformula.ped.frames import take_rows
 from survformula.ped.labels import interval_labels
-from survformula.ped.newdata import interval_table
+from survformula.ped.newdata import interval_columns
 
 TIME_COLUMNS = ("tstart", "tend", "intlen", "intmid", "interval")
 
@@ -26,11 +26,26 @@ TIME_COLUMNS = ("tstart", "tend", "intlen", "intmid", "interval")
 def value_codes(column: pd.Series) -> Ints:
     """Equal numbers for equal cells, which may be arrays."""
     if not holds_arrays(column):
-        return column.factorize(use_na_sentinel=False)[0]
+        return column.array.factorize()[0] + 1
     cells = column.to_numpy()
     # Split rows share their arrays, so few need to be read.
     _, first, where = np.unique(np.fromiter(map(id, cells), np.intp), return_index=True, return_inverse=True)
     return pd.Series([tuple(np.ravel(cell).tolist()) for cell in cells[first]]).factorize()[0][where]
+
+
+def joint_codes(frame: pd.DataFrame, names: Sequence[str], codes: Ints | None = None) -> Ints:
+    """Equal numbers for rows that agree in `codes` and in those of the columns that the frame has."""
+    codes = np.zeros(len(frame), dtype=np.intp) if codes is None else codes
+    for name in names:
+        if name in frame:
+            codes = pd.factorize(codes * (len(frame) + 1) + value_codes(frame[name]))[0]
+    return codes
+
+
+def comparable(column: pd.Series) -> Floats:
+    """Numbers that are equal where the cells are: the column's own, if it has no gaps."""
+    is_plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub"
+    return values if is_plain and not np.isnan(values := column.to_numpy()).any() else value_codes(column)
 
 
 def varies_within(groups: Ints, codes: Ints) -> bool:
@@ -43,7 +58,7 @@ def varies_within(groups: Ints, codes: Ints) -> bool:
 def row_times(frame: pd.DataFrame, cuts: Floats, name: str = "tend") -> Floats | None:
     """The time that each row names: its column `name`, or else the end of its ``interval``."""
     if name in frame:
-        times = Table(frame[[name]]).column(name)
+        times = Table(frame).column(name)
         if not isinstance(times, np.ndarray) or np.isinf(times).any():
             raise DataError(f"{name} must hold finite times, as numbers.")
         return snap(times, cuts)
@@ -73,11 +88,12 @@ class Clock:
         for name in names:
             if name in TIME_COLUMNS:
                 continue
-            codes = value_codes(frame[name])
-            if (codes.any() or holds_arrays(frame[name])) and not varies_within(intervals, codes):
-                learned[name] = take_rows(frame[name], example, fill=True)
-        table = interval_table(cuts)
-        return cls(cuts, {name: table[name] for name in TIME_COLUMNS} | learned, tuple(learned))
+            column = frame[name]
+            values = comparable(column)
+            if not varies_within(intervals, values) and ((values != values[0]).any() or holds_arrays(column)):
+                learned[name] = take_rows(column, example, fill=True)
+        own = {name: pd.Series(values, copy=False) for name, values in interval_columns(cuts).items()}
+        return cls(cuts, own | learned, tuple(learned))
 
     def set(self, frame: pd.DataFrame, intervals: Ints, names: Collection[str]) -> pd.DataFrame:
         """The frame with those of the named columns that are the clock's set to each row's interval."""

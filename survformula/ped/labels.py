@@ -9,6 +9,7 @@ import pandas as pd
 
 from survformula.arrays import Floats, Ints
 from survformula.formula.labels import number_label
+from survformula.formula.table import label_index
 
 _NUMBER = r"(-?\d+(?:\.\d+)?(?:e[+-]\d+)?)"
 _LABEL = re.compile(rf"\({_NUMBER}, ?{_NUMBER}\]")
@@ -21,7 +22,7 @@ def interval_labels(cuts: Floats) -> list[str]:
 
 def interval_factor(cuts: Floats, interval: Ints) -> pd.Categorical:
     """Interval numbers as a categorical whose levels run in time order."""
-    return pd.Categorical.from_codes(interval, interval_labels(cuts), validate=False)
+    return pd.Categorical.from_codes(interval, label_index(interval_labels(cuts)), validate=False)
 
 
 def label_bounds(labels: Iterable[object]) -> Floats:

@@ -21,18 +21,16 @@ from survformula.ped.record import INTERVAL_COLUMNS, ped_cuts
 _WEIGHTS = re.compile(r"LL(_.+)?")
 
 
-def interval_table(cuts: Floats) -> pd.DataFrame:
-    """A row for each interval."""
+def interval_columns(cuts: Floats) -> dict[str, Any]:
+    """With a row for each interval."""
     lengths = np.diff(cuts)
-    return pd.DataFrame(
-        {
-            "tstart": cuts[:-1],
-            "tend": cuts[1:],
-            "intlen": lengths,
-            "intmid": cuts[:-1] + lengths / 2,
-            "interval": interval_factor(cuts, np.arange(len(lengths))),
-        }
-    )
+    return {
+        "tstart": cuts[:-1],
+        "tend": cuts[1:],
+        "intlen": lengths,
+        "intmid": cuts[:-1] + lengths / 2,
+        "interval": interval_factor(cuts, np.arange(len(lengths))),
+    }
 
 
 def crossed_frame(table: Table, given: Mapping[str, Any]) -> pd.DataFrame:

@@ -80,6 +80,8 @@ def _layout(numbers: list[float], digits: int) -> str:
     if not by_size:
         return "%.0f"
     extremes = min(by_size), by_size[-1]
+    if abs(by_size[-1]) < 10_000 and not any(x % 1 for x in by_size):  # counts
+        return "%.0f"
     for x in by_size:
         # Once a number has needed every digit, a larger one can only widen the whole part.
         if significant == digits and x not in extremes:

@@ -14,7 +14,7 @@ PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 LINE_STYLES = ("-", "--", ":", "-.")
 REFERENCE_COLOUR = "#777777"
 BAND_ALPHA = 0.18
-_PLACES = (
+_PLACES: Any = (
     ("lower left", "lower center", "lower right"),
     ("center left", "center", "center right"),
     ("upper left", "upper center", "upper right"),
@@ -36,7 +36,7 @@ def legend(ax: "Axes", **look: Any) -> None:
     made = ax.legend(loc="best", frameon=False, **look)
     ax.get_xlim(), ax.get_ylim()  # reading the limits brings any automatic ones up to date
     box = made.get_window_extent().transformed(ax.transAxes.inverted())
-    across, up = np.sign(np.round(box.min + box.max - 1, 3)).astype(int) + 1
+    across, up = np.sign(np.round(box.get_points().sum(axis=0) - 1, 3)).astype(int) + 1
     made.set_loc(_PLACES[up][across])
 
 

@@ -216,3 +216,10 @@ def test_curves_follow_exposure_histories(term):
     for name in ("time", "n_risk", "n_event", "n_censor"):
         assert_close(getattr(one, name), getattr(observed, name))
     assert sf.cox_zph(fit).table["df"].iloc[-1] == len(fit.coef)
+
+
+@pytest.mark.parametrize("extra", ["", " + frailty(id %/% 6, theta = 0.5)"])
+def test_the_summary_has_the_fits_concordance(data, extra):
+    fit = sf.coxph(FORMULA + extra, data, weights="w * (id %% 7 > 0) / 2")
+    found = sf.concordance(fit)
+    assert_close(fit.summary().concordance, [found.concordance, found.se])

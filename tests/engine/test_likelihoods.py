@@ -84,6 +84,10 @@ def check_derivatives(likelihood, coef):
     assert_close(here.gradient @ move, (ahead.loglik - behind.loglik) / 2, rtol=1e-5)
     slope = (behind.derivatives.gradient - ahead.derivatives.gradient) / 2
     assert_close(here.information @ move, slope, rtol=1e-5)
+    matrix = np.eye(len(coef)) + np.outer(move, move) * 1e10
+    if (gradient := likelihood.evaluate(coef).trace_gradient(matrix)) is not None:
+        change = (ahead.derivatives.information - behind.derivatives.information) / 2
+        assert_close(gradient @ move, np.vdot(matrix, change), rtol=1e-5)
 
 
 def check_row_derivatives(likelihood, coef, rows):
@@ -95,6 +99,9 @@ def check_row_derivatives(likelihood, coef, rows):
     assert_close(move @ curvature.cross, slope, rtol=1e-5)
     slope = (behind.row_curvature().gradient - ahead.row_curvature().gradient) / 2
     assert_close(curvature.information * move - here.shared_curvature(move[:, None])[:, 0], slope, atol=1e-11)
+    codes = np.arange(rows.n) % 4
+    root, members = here.shared_root(codes, 4), np.eye(4)[codes]
+    assert_close(root.T @ root, members.T @ here.shared_curvature(members))
 
 
 OPTIONS = [{}, {"late": True, "weights": True}, {"strata": 3, "late": True}, {"strata": 120, "weights": True}]

@@ -5,9 +5,9 @@ import pytest
 
 import survformula as sf
 from survformula.arrays import all_true, any_true
-from survformula.engine import scatter
+from survformula.engine import dominance, scatter
 from survformula.engine.dominance import sums_below
-from survformula.engine.linalg import independent_columns, invert
+from survformula.engine.linalg import conjugate_gradients, independent_columns, invert
 from survformula.report.numbers import format_column
 
 
@@ -25,16 +25,30 @@ def test_scatter_is_a_matrix_product(monkeypatch, sparse_from):
         assert matrix.hand_out(by_slot) == pytest.approx(dense.T @ by_slot)
 
 
-@pytest.mark.parametrize("n", [1, 63, 64, 65, 128, 300])
-@pytest.mark.parametrize("weight", [1.0, 0.5])
-def test_sums_below_counts_the_points(n, weight):
+@pytest.mark.parametrize("n", [1, 63, 64, 65, 128, 300, 400])
+@pytest.mark.parametrize("levels", [20, 1000])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_sums_below_counts_the_points(monkeypatch, n, levels, weighted):
+    monkeypatch.setattr(dominance, "_STRETCH", 200)
     rng = np.random.default_rng(n)
-    level, limit, prefix = rng.integers(20, size=n), rng.integers(22, size=n + 1), np.arange(n + 1)
-    counts = ((np.arange(n) < prefix[:, None]) & (level < limit[:, None])).sum(axis=1)
-    assert sums_below(level, np.full(n, weight), prefix, limit) == pytest.approx(weight * counts)
+    level, limit, prefix = (
+        rng.integers(levels, size=n),
+        rng.integers(levels + 2, size=n + 1),
+        np.arange(n + 1),
+    )
+    weight = rng.random(n) if weighted else np.ones(n)
+    below = (np.arange(n) < prefix[:, None]) & (level < limit[:, None])
+    assert sums_below(level, weight, prefix, limit) == pytest.approx(below @ weight)
 
 
-@pytest.mark.parametrize("size", [1, 5, 60, 61])
+def test_conjugate_gradients_solve_finely_near_the_maximum():
+    rng = np.random.default_rng(1)
+    diagonal, root, gradient = rng.uniform(1, 2, 30), rng.normal(size=(5, 30)), rng.normal(size=30) * 1e-4
+    step = conjugate_gradients(lambda x: x / diagonal, lambda x: root.T @ (root @ x), gradient)
+    assert step == pytest.approx(np.linalg.solve(np.diag(diagonal) + root.T @ root, gradient), abs=1e-9)
+
+
+@pytest.mark.parametrize("size", [1, 5, 60, 61, 125])
 def test_inverse_and_rank_do_not_mind_the_scale(size):
     rng = np.random.default_rng(size)
     columns, scale = rng.normal(size=(200, size)), 10.0 ** rng.uniform(-40, 40, size)

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from functools import reduce
 
 import numpy as np
 import pytest
@@ -36,9 +37,9 @@ def test_risk_sets_match_their_definition_with_empty_strata():
 
 
 def test_range_products_keep_their_order():
-    matrices = np.random.default_rng(3).random((11, 2, 2))
-    low, high = np.triu_indices(12, 2)
-    want = [np.linalg.multi_dot(matrices[a:b]) for a, b in zip(low, high, strict=True)]
+    matrices = np.random.default_rng(3).random((21, 2, 2))
+    low, high = np.triu_indices(22)
+    want = [reduce(np.matmul, matrices[a:b], np.eye(2)) for a, b in zip(low, high, strict=True)]
     assert_close(range_products(matrices, low, high), want)
 
 

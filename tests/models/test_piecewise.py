@@ -197,3 +197,23 @@ def test_to_statsmodels_refuses_what_is_no_glm(monkeypatch):
     monkeypatch.setattr("survformula.engine.intervals.MAX_TABLE_BYTES", 2**20)
     with pytest.raises(sf.DataError, match="fewer cut points"):
         fit.to_statsmodels()
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "sex * interval + age",
+        "age + ns(tend, df = 3) * sex + log(tend):factor(w)",
+        "age + age:tend + sex * tend",
+        "sex + I(tend * rep(0:1, length.out = length(tend)))",
+    ],
+)
+@pytest.mark.parametrize("changing", [False, True])
+def test_terms_of_time_and_a_factor_are_the_glm(terms, changing):
+    rows = ped.assign(sex=ped["sex"].where(ped["id"] % 9 * 200 < ped["tend"], "male")) if changing else ped
+    fit = sf.pamm(f"ped_status ~ {terms}", rows)
+    columns = sm.add_constant(sf.model_matrix(f"~ {terms}", rows).to_numpy())
+    glm = sm.GLM(rows["ped_status"], columns, sm.families.Poisson(), offset=rows["offset"]).fit(tol=1e-12)
+    assert_close(fit.coef, glm.params, rtol=1e-5)
+    assert_close(fit.se, glm.bse, rtol=1e-5)
+    assert_close(fit.residuals(), glm.resid_response, atol=1e-6)

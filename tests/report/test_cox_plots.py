@@ -69,3 +69,11 @@ def test_schoenfeld_plot_labels_its_axis_in_time(fit):
 def test_a_plot_that_cannot_be_drawn_says_why(fit, call, words):
     with pytest.raises(sf.ArgumentError, match=words):
         call(fit)
+
+
+@pytest.mark.parametrize(("fun", "high"), [("surv", True), ("event", False)])
+def test_the_legend_keeps_clear_of_the_curves(veteran, fun, high):
+    ax = sf.survfit("Surv(time, status) ~ trt", veteran).plot(fun)
+    ax.figure.canvas.draw()
+    box = ax.get_legend().get_window_extent().transformed(ax.transAxes.inverted())
+    assert (box.y0 > 0.5) == high

@@ -150,7 +150,8 @@ def _strata(context: Context, call: Call) -> Value:
             levels, codes = (*levels, "NA"), codes % (len(levels) + 1)
         if not short:
             width = max(map(len, factor.levels), default=0) if factors else 0
-            levels = tuple(f"{name or node.label}={level:<{width}}" for level in levels)
+            prefix = f"{name or node.label}="
+            levels = tuple([prefix + level.ljust(width) for level in levels])
         factors.append(Factor(codes, levels))
     return cross(factors, context.text(args["sep"]) if "sep" in args else ", ")
 
