@@ -29,9 +29,9 @@ def in_visits(n, seed=1):
     return rows.assign(x1=rows["x1"] + np.random.default_rng(seed).normal(size=len(rows)))
 
 
-def in_states(n, count=5):
+def in_states(n, seed=7, count=5):
     """Four moves each among some states, the last of them censored."""
-    rng, people = np.random.default_rng(7), n // 4
+    rng, people = np.random.default_rng(seed), n // 4
     stop = np.ceil(rng.exponential(200, (people, 4))).cumsum(axis=1)
     state = 1 + rng.integers(1, count, (people, 4)).cumsum(axis=1) % count
     state[:, -1] = 0
@@ -116,7 +116,19 @@ def at_every_event(d):
 
 MOVES = "Surv(start, time, event)"
 
+of_moves = methods_of(
+    "crowded",
+    Fitter(lambda d: sf.coxph(f"{MOVES} ~ x1", d, id="id"), f"coxph({MOVES} ~ x1, d, id = id)", in_states),
+)
+
 WORKLOADS = [
+    *of_moves(
+        "25 transitions, survfit of {rows} new rows",
+        lambda fit, new: sf.survfit(fit, new).summary([300, 600])["pstate"].pow(2).sum(),
+        "sum(summary(survfit(fit, new), times = c(300, 600))$pstate^2)",
+        lambda n: 20,
+        SIZES,
+    ),
     *tools("a stratum for every 10 rows", STRATIFIED, in_tens),
     *tools("a 200-level factor", FACTOR, in_200),
     *tools("six rows a subject", VISITS, in_visits),

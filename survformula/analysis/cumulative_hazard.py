@@ -187,13 +187,26 @@ def cumulative_hazard(
     `stop` and `start` are (1, times) for times shared by all the rows, or (rows, 1).
     """
     hazard = RelativeHazard(fitted, rows.blocks, row_offsets(fitted, rows))
-    total, variance = np.zeros((rows.n, stop.shape[1])), np.zeros((rows.n, stop.shape[1]))
+    return in_strata(fitted, hazard, rows.everyone, rows.strata, stop, start, with_variance)
+
+
+def in_strata(
+    fitted: Fitted,
+    hazard: RelativeHazard,
+    rows: Ints,
+    strata: Ints,
+    stop: Floats,
+    start: Floats | None = None,
+    with_variance: bool = False,
+) -> tuple[Floats, Floats]:
+    """The same for some of a hazard's `rows`, each in its own stratum."""
+    total, variance = np.zeros((len(rows), stop.shape[1])), np.zeros((len(rows), stop.shape[1]))
     with np.errstate(over="ignore", invalid="ignore"):
-        for stratum, members in by_stratum(rows.strata):
+        for stratum, members in by_stratum(strata):
             own = slice(None) if len(stop) == 1 else members
             begin = None if start is None else start[own]
             total[members], spread = in_stratum(
-                fitted, hazard, members, stratum, stop[own], begin, with_variance
+                fitted, hazard, rows[members], stratum, stop[own], begin, with_variance
             )
             if spread is not None:
                 variance[members] = spread

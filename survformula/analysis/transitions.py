@@ -5,21 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from survformula.analysis.cumulative_hazard import cumulative_hazard
+from survformula.analysis.cumulative_hazard import in_strata
 from survformula.analysis.curves import Confidence, Steps
 from survformula.analysis.inference import Test
-from survformula.analysis.prediction import RelativeHazard
+from survformula.analysis.prediction import RelativeHazard, row_offsets
 from survformula.analysis.state_curves import StateEstimate
 from survformula.analysis.summary import NumberTable, Summary, cox_snell
 from survformula.arrays import Floats, Ints
 from survformula.design.new_rows import NewRows
 from survformula.engine.concordance import concordance
 from survformula.engine.intervals import limit_table
-from survformula.engine.linalg import chi_square
+from survformula.engine.linalg import chi_square, row_chunks
 from survformula.engine.recurrences import solve_recurrence
 from survformula.engine.timeline import Timeline
 from survformula.errors import DataError
 from survformula.models.transitions import Transitions
+
+_CELLS_AT_ONCE = 1 << 19
 
 
 class JointSummary:
@@ -110,23 +112,22 @@ class JointSummary:
 
 
 def _occupancy(joint: Transitions, jumps: Floats) -> Floats:
-    """From hazard jumps of (rows, times, transitions), the products of their matrix exponentials."""
-    (n, count, _), (sources, targets) = jumps.shape, np.array(joint.ends).T
+    """From hazard jumps of (transitions, rows, times), the products of their matrix exponentials."""
+    (_, n, count), (sources, targets) = jumps.shape, np.array(joint.ends).T
     size = len(joint.states)
     if not sources.any():  # competing risks, whose exponentials have a closed form
-        total, pstate = jumps.sum(axis=2), np.zeros((n, count, size))
-        pstate[:, :, 0] = np.exp(-total.cumsum(axis=1))
-        leaving = -np.expm1(-total)
-        leaving[:, 1:] *= pstate[:, :-1, 0]
-        pstate[:, :, targets] = (jumps * (leaving / np.where(total > 0, total, 1))[:, :, None]).cumsum(axis=1)
-        return pstate
+        total, pstate = jumps.sum(axis=0), np.zeros((size, n, count))
+        pstate[0] = np.exp(-total.cumsum(axis=1))
+        leaving = -np.expm1(-total) / np.where(total > 0, total, 1)
+        leaving[:, 1:] *= pstate[0, :, :-1]
+        pstate[targets] = (jumps * leaving).cumsum(axis=2)
+        return pstate.transpose(1, 2, 0)
     from scipy.linalg import expm
 
-    limit_table(n * count, size * size, "Ask for fewer rows.")
     rates = np.zeros((n, count, size, size))
-    rates[:, :, sources, targets] = jumps
+    rates[:, :, sources, targets] = jumps.transpose(1, 2, 0)
     rates -= np.eye(size) * rates.sum(axis=3, keepdims=True)
-    steps, moving = np.tile(np.eye(size), (n, count, 1, 1)), jumps.any(axis=2)
+    steps, moving = np.tile(np.eye(size), (n, count, 1, 1)), jumps.any(axis=0)
     steps[moving] = expm(rates[moving])
     first = np.zeros((n, count, 1, size))
     first[:, 0] = steps[:, 0, :1]
@@ -134,12 +135,22 @@ def _occupancy(joint: Transitions, jumps: Floats) -> Floats:
     return solve_recurrence(steps.reshape(-1, size, size), first.reshape(-1, 1, size)).reshape(n, count, size)
 
 
-def _hazards(joint: Transitions, rows: list[NewRows], times: Floats) -> Floats:
-    """The jumps at sorted `times`, which must include every event's: (rows, times, transitions)."""
-    limit_table(rows[0].n * len(times), len(joint.states), "Ask for fewer rows.")
-    pairs = zip(joint.fits, rows, strict=True)
-    totals = [cumulative_hazard(fitted, own, times[None])[0] for fitted, own in pairs]
-    return np.diff(np.stack(totals, axis=2), axis=1, prepend=0)
+def _probabilities(joint: Transitions, rows: list[NewRows], grid: Floats, wanted: Ints | slice) -> Floats:
+    """At the `wanted` times of a `grid` that has every event's: (rows, times, states), some rows at once."""
+    size, count = len(joint.states), len(grid[wanted])
+    limit_table(rows[0].n * count, size, "Ask for fewer rows.")
+    found = np.empty((rows[0].n, count, size))
+    hazards = [
+        (fitted, RelativeHazard(fitted, own.blocks, row_offsets(fitted, own)), own.strata)
+        for fitted, own in zip(joint.fits, rows, strict=True)
+    ]
+    for chunk in row_chunks(len(found), len(grid) * size * size, _CELLS_AT_ONCE):
+        chosen = rows[0].everyone[chunk]
+        totals = [
+            in_strata(fitted, own, chosen, strata[chunk], grid[None])[0] for fitted, own, strata in hazards
+        ]
+        found[chunk] = _occupancy(joint, np.diff(np.array(totals), prepend=0))[:, wanted]
+    return found
 
 
 def state_probabilities(joint: Transitions, newdata: Any, times: Floats) -> tuple[NewRows, Floats]:
@@ -147,7 +158,7 @@ def state_probabilities(joint: Transitions, newdata: Any, times: Floats) -> tupl
     rows, response = [fitted.model.rows_over_time(newdata) for fitted in joint.fits], joint.sample.response
     events = response.stop[response.event > 0]
     grid = np.union1d(events[events <= times.max()], times)
-    return rows[0], _occupancy(joint, _hazards(joint, rows, grid))[:, grid.searchsorted(times)]
+    return rows[0], _probabilities(joint, rows, grid, grid.searchsorted(times))
 
 
 def _strata_of(joint: Transitions, rows: NewRows) -> Ints:
@@ -173,7 +184,7 @@ def predicted_states(joint: Transitions, newdata: Any, confidence: Confidence) -
     line = Timeline(response.stop, response.start, group)
     weight = 1.0 if sample.weights is None else sample.weights
     times, strata = np.unique(line.time), _strata_of(joint, rows[0])
-    pstate, runs = _occupancy(joint, _hazards(joint, rows, times)), line.runs
+    pstate, runs = _probabilities(joint, rows, times, slice(None)), line.runs
     cells = [slice(runs.starts[stratum], runs.ends[stratum]) for stratum in strata]
     counts = [line.leaving(weight * happened) for happened in (response.event > 0, response.event == 0)]
     columns = (
