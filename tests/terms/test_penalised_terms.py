@@ -205,3 +205,10 @@ def test_frailties_count_in_the_fitted_rows_but_not_in_new_ones():
 def test_what_cannot_be_fitted_says_why(term, message):
     with pytest.raises(sf.SurvFormulaError, match=message):
         sf.coxph(f"Surv(rfstime, status) ~ {term}", gbsg)
+
+
+def test_groups_that_other_terms_absorb_get_no_variance():
+    data = sf.datasets.load("veteran")
+    fit = sf.coxph('Surv(time, status) ~ celltype + frailty(celltype, dist = "gaussian")', data)
+    assert fit.frailties.attrs["variance"] < 1e-7
+    assert_close(fit.loglik, sf.coxph("Surv(time, status) ~ celltype", data).loglik)
