@@ -6,6 +6,7 @@ import numpy as np
 
 from survformula.analysis.prediction import row_offsets, shares_of_columns, term_columns
 from survformula.arrays import Floats
+from survformula.caching import cached_property
 from survformula.design.new_rows import NewRows
 from survformula.engine.linalg import quadratic_forms
 from survformula.engine.location_scale import EXACT, INTERVAL, LocationScaleEvaluation, two_ends
@@ -32,6 +33,7 @@ class Parametric:
     def scale(self) -> Floats:
         return self.model.scales(self.fitted.estimate)[self.rows.strata]
 
+    @cached_property
     def _columns(self) -> Floats:
         """The derivatives of the linear predictor by all the coefficients."""
         model, n = self.model, self.rows.n
@@ -40,20 +42,20 @@ class Parametric:
         return np.concatenate([np.ones((n, model.columns.start)), *terms, scales], axis=1)
 
     def location(self) -> Floats:
-        return self._columns() @ self.fitted.estimate.coef + row_offsets(self.fitted, self.rows)
+        return self._columns @ self.fitted.estimate.coef + row_offsets(self.fitted, self.rows)
 
     def shifted(self, z: Floats) -> Floats:
         """The linear predictor plus the scale times each z."""
         return self.location()[:, None] + np.outer(self.scale, z)
 
     def shifted_errors(self, z: Floats) -> Floats:
-        fitted, rows, columns = self.fitted, self.rows, self._columns()
+        fitted, rows, columns = self.fitted, self.rows, self._columns
         covariance, effects, own = fitted.covariance, fitted.estimate.groups, np.zeros(rows.n)
         if effects is not None and rows.groups is not None:
             own = (effects.variances - quadratic_forms(effects.response, fitted.estimate.covariance))[
                 rows.groups
             ]
-            columns -= effects.response[rows.groups]
+            columns = columns - effects.response[rows.groups]
         variance = (own + quadratic_forms(columns, covariance))[:, None] + np.zeros(len(z))
         if not self.model.distribution.scale:
             place, by_scale = self.model.columns.stop + rows.strata, np.outer(self.scale, z)

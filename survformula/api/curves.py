@@ -247,10 +247,11 @@ class StateCurves(_Curves):
     @cached_property
     def table(self) -> pd.DataFrame:
         """By state and curve: ``n`` rows, the ``events`` that enter the state, ``rmean`` and ``se_rmean``."""
-        table = self.restricted_mean()
-        table.insert(0, "n", np.tile(self._steps.records, len(self.states)))
-        table.insert(1, "events", self._estimate.arrivals.T.ravel())
-        return table
+        counts = {
+            "n": np.tile(self._steps.records, len(self.states)),
+            "events": self._estimate.arrivals.T.ravel(),
+        }
+        return self._with_means(counts, None)
 
     @explaining
     def summary(
@@ -281,12 +282,12 @@ class StateCurves(_Curves):
 
     def restricted_mean(self, limit: float | None = None) -> pd.DataFrame:
         """``rmean`` and ``se_rmean``: the mean time in each state up to ``limit``, or the last time."""
+        return self._with_means({}, limit)
+
+    def _with_means(self, columns: dict[str, Floats], limit: float | None) -> pd.DataFrame:
         mean, error = self._estimate.restricted_mean(self._steps.limit(limit))
-        rows, columns = (
-            label_index(printouts.state_labels(self._estimate)),
-            label_index(("rmean", "se_rmean")),
-        )
-        return pd.DataFrame(np.column_stack([mean.T.ravel(), error.T.ravel()]), rows, columns)
+        columns = columns | {"rmean": mean.T.ravel(), "se_rmean": error.T.ravel()}
+        return pd.DataFrame(columns, label_index(printouts.state_labels(self._estimate)))
 
     @explaining
     def plot(

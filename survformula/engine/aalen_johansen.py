@@ -180,5 +180,6 @@ class AalenJohansen:
         restarts[self._origins] = np.eye(matrices.shape[1])
         carriers[later[from_origin]] = solve_recurrence(matrices, restarts)[step[later[from_origin]]]
         later, since = later[~from_origin], since[~from_origin]
-        carriers[later] = range_products(matrices, since + 1, step[later] + 1)
+        if len(later):
+            carriers[later] = range_products(matrices, since + 1, step[later] + 1)
         return carriers

@@ -17,25 +17,32 @@ _BITS_OF_BYTE = (np.arange(256) >> np.arange(8)[:, None] & 1).astype(float)
 def sums_below(level: Ints, weight: Floats, prefix: Ints, limit: Ints) -> Floats:
     """For each query q, the total ``weight[i]`` over ``i < prefix[q]`` with ``level[i] < limit[q]``.
 
-    Levels and limits are non-negative, and ``prefix`` does not decrease.
+    The queries may come as several rows, along each of which ``prefix`` does not decrease. Levels and
+    limits are non-negative.
     """
     top = int(max(level.max(initial=0), limit.max(initial=0)))
-    if len(level) + len(prefix) >= COMPILED_FROM:
-        return _by_tree(level, weight, prefix, limit, top)
-    sums, earlier = np.empty(len(prefix)), np.zeros(top + 1)
+    if len(level) < _STRETCH:
+        return _by_sets(level, weight, prefix, limit, top)
+    prefix, limit = np.broadcast_arrays(prefix, limit)
+    sums = np.empty(prefix.shape)
+    if len(level) + prefix.shape[-1] >= COMPILED_FROM:
+        for row in np.ndindex(prefix.shape[:-1]):
+            sums[row] = _by_tree(level, weight, prefix[row].copy(), limit[row].copy(), top)
+        return sums
+    earlier, stretch = np.zeros(top + 1), prefix // _STRETCH
     for low in range(0, len(level) + 1, _STRETCH):
-        points, queries = slice(low, low + _STRETCH), slice(*prefix.searchsorted([low, low + _STRETCH]))
-        sums[queries] = _by_sets(level[points], weight[points], prefix[queries] - low, limit[queries], top)
-        if low:
-            earlier += np.bincount(level[low - _STRETCH : low], weight[low - _STRETCH : low], top + 1)
-            sums[queries] += running_total(earlier)[limit[queries]]
+        points, queries = slice(low, low + _STRETCH), stretch == low // _STRETCH
+        limits = limit[queries]
+        own = _by_sets(level[points], weight[points], prefix[queries] - low, limits, top)
+        sums[queries] = own + running_total(earlier)[limits]
+        earlier += np.bincount(level[points], weight[points], top + 1)
     return sums
 
 
 def _weight_of(sets: Ints, words: Ints, weight: Floats) -> Floats:
     """The weight of each set among the 64 points of its word, looked up a byte at a time."""
-    total, rows = np.zeros(len(sets)), words << 8
-    by_byte = sets.astype("<u8", copy=False).view(np.uint8).reshape(-1, 8).T
+    total, rows = np.zeros(sets.shape), words << 8
+    by_byte = sets.astype("<u8", copy=False).view(np.uint8).reshape(-1, 8).T.reshape(8, *sets.shape)
     for byte, own in zip(by_byte, weight.reshape(-1, 8, 8).swapaxes(0, 1), strict=True):
         total += own.dot(_BITS_OF_BYTE).take(rows + byte)
     return total

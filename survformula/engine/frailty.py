@@ -18,7 +18,7 @@ from survformula.engine.objective import GroupedPoint, Point
 _NONE, _LEAST_TRIED, _FIRST_TRIED, _MOST = 1e-8, 1e-4, 0.3, 1e3
 _LONGEST_STRIDE = 4.0
 _ROUGH_TOLERANCE, _FINE_TOLERANCE, _NEAR_ROOT = 1e-2, 1e-7, 0.2
-_VARIANCE_TOLERANCE = 1e-3
+_VARIANCE_TOLERANCE, _AT_ROOT = 1e-3, 1e-2
 _MOST_SECANTS, _MOST_FITS = 12, 40  # the later fits bisect
 _NO_DF = 1e-8
 
@@ -57,15 +57,16 @@ def _root(surplus: Callable[[float], float]) -> float:
     for count in range(_MOST_FITS):
         value = surplus(variance)
         low, high = (variance, high) if value < 0 else (low, variance)
-        if high <= _LEAST_TRIED:
+        if high <= _LEAST_TRIED * (1 + _VARIANCE_TOLERANCE):
             return _NONE
         slope = (value - last[1]) / (variance - last[0])
         guess = variance - value / slope if slope > 0 else inf if value < 0 else 0.0
         guess = min(max(guess, _LEAST_TRIED), _LONGEST_STRIDE * variance, _MOST)
-        if not low <= guess <= high or (count > _MOST_SECANTS and 0 < low * high < inf):
-            guess = sqrt(low * high)
-        if abs(guess - variance) <= _VARIANCE_TOLERANCE * variance:
+        stalled = abs(guess - variance) <= _VARIANCE_TOLERANCE * variance
+        if stalled and (abs(value) < _AT_ROOT or min(high, _MOST) <= low * (1 + 2 * _VARIANCE_TOLERANCE)):
             return guess
+        if stalled or count > _MOST_SECANTS or not low < guess < high:
+            guess = sqrt(max(low, _LEAST_TRIED) * min(high, _MOST))
         variance, last = guess, (variance, value)
     return variance
 

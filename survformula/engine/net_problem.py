@@ -33,16 +33,13 @@ def _runs(sets: RiskSets) -> tuple[Ints, Ints, Ints, Bools]:
     opens_stratum[sets.stratum_bounds] = True
     level = np.maximum(np.frexp(sets.first ^ last)[1] - 1, 0)
     cut = np.where(opens_stratum[sets.first] | (last < sets.first), sets.first, last >> level << level)
-    segments, lengths = (
-        np.concatenate([2 * cut, 2 * cut + 1]),
-        np.concatenate([sets.last - cut, cut - sets.first]),
-    )
+    segments = np.concatenate([2 * cut, 2 * cut + 1])
+    lengths = np.concatenate([sets.last - cut, cut - sets.first])
     longest = np.zeros(2 * sets.size + 2, dtype=np.intp)
     np.maximum.at(longest, segments, lengths)
     segment, step = expand_ranges(0 * longest, longest)
-    head, tail = np.where(lengths > 0, (longest.cumsum() - longest)[segments] + lengths - 1, -1).reshape(
-        2, -1
-    )
+    ends = (longest.cumsum() - longest)[segments] + lengths - 1
+    head, tail = np.where(lengths > 0, ends, -1).reshape(2, -1)
     node = segment // 2 + np.where(segment & 1, -1 - step, step)
     return np.where(head < 0, len(node), head), tail, node, step == 0
 

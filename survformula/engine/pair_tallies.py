@@ -101,27 +101,24 @@ def tally_ranks(risk: Floats, rows: Spans, events: Ints, event_weight: Floats, w
     ordered = risk[order]
     is_new = ordered[1:] - ordered[:-1] > tie_tolerance(risk[events])
     # For each row, how many rows have a lower risk, and then how many have no higher one.
-    prefixes = [np.arange(n)]
+    prefixes = np.arange(n)[None]
     if not all_true(is_new):
         bounds, rank = np.concatenate([[0], is_new.nonzero()[0] + 1, [n]]), running_total(is_new)
-        prefixes = [bounds[rank], bounds[rank + 1]]
+        prefixes = bounds[np.array([rank, rank + 1])]
     has_first = any_true(rows.first > 0)
     first, last, weight = rows.first[order] if has_first else rows.first, rows.last[order], rows.weight[order]
     slot = last[places]
-
-    def outliving(prefix: Ints) -> Floats:
-        entered = sums_below(first, weight, prefix, slot + 1) if has_first else running_total(weight)[prefix]
-        return entered - sums_below(last, weight, prefix, slot + 1)
-
+    prefix = prefixes.take(places, axis=1)
+    entered = sums_below(first, weight, prefix, slot + 1) if has_first else running_total(weight)[prefix]
+    sums = entered - sums_below(last, weight, prefix, slot + 1)
     tally = Tally(np.empty(len(events)), np.empty(len(events)), np.zeros(n))
-    sums = [outliving(prefix[places]) for prefix in prefixes]
     tally.lower[number], tally.equal[number] = sums[0], sums[-1] - sums[0]
     if with_se:
         amount, events_before = event_weight[number], running_total(is_event)
         in_slots = running_total(np.bincount(slot, amount, last.max()).astype(float))
         outlived = in_slots[last] - in_slots[first]
-        for prefix in prefixes:
-            for limit, sign in [(last, 1), (first, -1)][: 1 + has_first]:
-                outlived -= sign / len(prefixes) * sums_below(slot, amount, events_before[prefix], limit)
+        limits = np.array([last, first])[:, None] if has_first else last[None, None]
+        lower = sums_below(slot, amount, events_before[prefixes], limits).sum(axis=1) / len(prefixes)
+        outlived -= lower[0] - lower[1] if has_first else lower[0]
         tally.outlived[order] = outlived
     return tally

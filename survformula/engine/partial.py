@@ -292,9 +292,8 @@ class PartialEvaluation(Evaluation):
         if (ties := self._likelihood.ties) is not None and of_deaths is not None:
             f, group = ties.fraction, ties.group
             mixed = np.einsum("ij,ij->i", means[ties.nodes] @ matrix, of_deaths)
-            each = squares[ties.nodes][group] - f * (
-                2 * mixed[group] - f * quadratic_forms(of_deaths, matrix)[group]
-            )
+            of_own = quadratic_forms(of_deaths, matrix)
+            each = squares[ties.nodes][group] - 2 * f * mixed[group] + f * f * of_own[group]
             each *= ties.death_weight / self._kept_shares(ties) ** 3
             by_node[ties.nodes], relief = np.add.reduceat(np.array([each, each * f]), ties.begins, axis=1)
             by_row[ties.rows] -= 2 * self._tied_risk * (relief / self._tied_total)[group]

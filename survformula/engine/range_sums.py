@@ -34,12 +34,8 @@ def _longest_worth_padding(lengths: Ints) -> int:
 
 def _accumulate(values: Floats, out: Floats) -> None:
     """Down the rows. Each sum waits for the one before, so two columns at once, as complex, cost no more."""
-    paired = (
-        values.shape[1] & -2
-        if values.size > _WORTH_PAIRING and values.strides[1] == 8 and values.dtype == float
-        else 0
-    )
-    if paired:
+    paired = values.shape[1] // 2 * 2
+    if paired and values.size > _WORTH_PAIRING and values.dtype == float and values.strides[1] == 8:
         np.add.accumulate(values[:, :paired].view(complex), out=out[:, :paired].view(complex))
         values, out = values[:, paired:], out[:, paired:]
     if values.size:

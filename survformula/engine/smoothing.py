@@ -98,10 +98,8 @@ class _OneWeight:
         pulled = covariance[:, felt] * root
         self._values, vectors = np.linalg.eigh(weighted(pulled[felt], root))
         self._model, self._weight, self._directions = model, exp(log_weights[j]), pulled @ vectors
-        self._coef, self._df = (
-            covariance @ model.linear,
-            term_df(covariance, covariance * penalty @ covariance, columns),
-        )
+        self._coef = covariance @ model.linear
+        self._df = term_df(covariance, covariance * penalty @ covariance, columns)
         self._df_slopes = penalty @ self._directions**2 - self._values
 
     def _shares(self, log_weight: float) -> Floats:

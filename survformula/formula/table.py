@@ -25,7 +25,9 @@ def snapshot(data: Any) -> Any:
 
 def label_index(labels: Sequence[str]) -> pd.Index:
     """pandas takes longer over a few text labels than over the table that bears them, so they are kept."""
-    return _kept_index(tuple(labels)).view() if len(labels) <= _MOST_KEPT_LABELS else pd.Index(labels)
+    if len(labels) > _MOST_KEPT_LABELS:
+        return pd.Index(labels)
+    return _kept_index(tuple(labels)).copy(deep=True)  # some rename a column through columns.values
 
 
 @lru_cache(maxsize=256)

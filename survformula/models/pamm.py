@@ -173,7 +173,7 @@ def _repeats(values: Floats, twins: Ints) -> bool:
     """Whether each row equals its twin, but for rounding."""
     size = np.abs(values[twins[:: 1 + len(twins) // 1000]]).max(axis=0)
     return all(
-        all_true(np.abs(values[chunk] - values.take(twins[chunk], axis=0)) <= 1e-13 * size)
+        all_true(np.abs(values[chunk] - values[twins[chunk]]) <= 1e-13 * size)
         for chunk in row_chunks(*values.shape)
     )
 

@@ -211,8 +211,7 @@ def _risk_table(ax: "Axes", steps: Steps, colours: Sequence[str | None]) -> None
     ) -> None:
         offset = (shift, -38 - line * _LINE_HEIGHT)
         coordinates: Any = (along, "axes fraction")
-        look |= {"va": "top", "size": "small"}
-        ax.annotate(text, (x, 0), offset, coordinates, "offset points", **look)
+        ax.annotate(text, (x, 0), offset, coordinates, "offset points", va="top", size="small", **look)
 
     write("Number at risk", 0, 0, weight="bold")
     for k, counts in enumerate(steps.at_risk(ticks)):

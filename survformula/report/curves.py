@@ -93,7 +93,8 @@ def summary_document(
     bounds = places.curve.searchsorted(np.arange(1, len(steps.runs)))
     for label, block in zip(steps.names, np.split(values, bounds), strict=True):
         table = number_table(None, names, block, DIGITS)
-        if "std.err" in estimates:  # The error of a curve that has reached zero is 0/0, which R writes NaN.
+        # The error of a curve that has reached zero is 0/0, which R writes NaN.
+        if "std.err" in estimates and np.isnan(block[:, 4]).any():
             cells = [[*row[:4], row[4].replace("NA", "NaN").strip(), *row[5:]] for row in table.cells]
             table = replace(table, cells=cells)
         document.add(*([table] if steps.labels is None else [f"{' ' * 16}{label} ", table, ""]))

@@ -4,12 +4,21 @@ from typing import Any
 
 import numpy as np
 
+from survformula.arrays import Floats
 from survformula.engine.blocks import Fixed
 from survformula.engine.penalties import Penalty
 from survformula.formula.arguments import match_arguments
 from survformula.formula.nodes import Node
 from survformula.terms.base import Columns, Data, Profile, Rows, Setup, Term
 from survformula.terms.limits import limit_columns
+
+
+def _variances(values: Floats) -> Floats:
+    """Of each column's finite values; 0 if it has fewer than two."""
+    finite = np.isfinite(values.T)
+    counts, kept = finite.sum(axis=1), np.where(finite, values.T, 0)
+    deviations = finite * (kept - (kept.sum(axis=1) / np.maximum(counts, 1))[:, None])
+    return np.einsum("ij,ij->i", deviations, deviations) / np.maximum(counts - 1, 1)
 
 
 class Ridge(Term, name="ridge"):
@@ -26,7 +35,7 @@ class Ridge(Term, name="ridge"):
         self._names = tuple(f"ridge({name})" for name in matrix.names)
         scales = np.ones(size)
         if evaluator.flag(args.get("scale"), True):
-            scales = np.ma.masked_invalid(matrix.values).var(axis=0, ddof=1).filled(0)
+            scales = _variances(matrix.values)
         if "theta" in args and "df" in args:
             raise args["df"].error("theta= and df= each fix the penalty.", "Give only one.")
         given = args.get("theta") or args.get("df")

@@ -1,4 +1,5 @@
 import pickle
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -35,3 +36,12 @@ def test_every_summary_pickles_with_a_local_function(lung, fitter, event):
 
     summary = fitter(f"Surv(time, {event}) ~ decades(age)", lung).summary()
     assert str(pickle.loads(pickle.dumps(summary))) == str(summary)
+
+
+def test_relabelling_one_result_leaves_the_next_alone():
+    fit = sf.coxph("Surv(time, status) ~ age", sf.datasets.load("lung"))
+    limits = fit.confint()
+    limits.index.name = "term"
+    with suppress(ValueError):  # a pandas that hands out its labels read-only
+        limits.columns.values[0] = "from"
+    assert fit.confint().columns.tolist() == ["lower", "upper"] and fit.coef.index.name is None

@@ -13,13 +13,16 @@ R = r_values("concordance")
 DATA = {name: np.array(values) for name, values in R["data"].items()} | {"ymax": 15}
 
 
-@pytest.fixture(params=["tile", "bits", "tree", "varying tiles", "varying crowds"])
+@pytest.fixture(params=["tile", "bits", "stretches", "tree", "varying tiles", "varying crowds"])
 def method(request, monkeypatch):
     """Each way to the same numbers, forced on small data."""
-    if request.param in ("bits", "tree"):
+    if request.param in ("bits", "stretches", "tree"):
         monkeypatch.setattr(module, "_RANK_FROM_PAIRS", 1)
+    if request.param == "stretches":
+        monkeypatch.setattr(dominance, "_STRETCH", 25)
     if request.param == "tree":
         monkeypatch.setattr(dominance, "COMPILED_FROM", 0)
+        monkeypatch.setattr(dominance, "_STRETCH", 0)
     if not request.param.startswith("varying"):
         return concordance
     monkeypatch.setattr(module, "_TILE_EVENTS", 7)
